@@ -102,6 +102,10 @@ def builder(tmp_path_factory):
         headers[f"asm/{name}"] = base_file(f"include/asm-x86/{name}")
     for name in ["const.h", "pdx.h"]:
         headers[f"xen/{name}"] = base_file(f"include/xen/{name}")
+    headers["compat.h"] = OUR_XEN / "arch/x86/sf/compat.h"
+    headers["public/xen-compat.h"] = excerpt(
+        "include/public/xen-compat.h", "#define __XEN_LATEST_INTERFACE_VERSION__", "0x"
+    )
     headers["asm/sf-walk.h"] = OUR_XEN / "include/asm-x86/sf-walk.h"
     return Builder(
         tmp_path_factory.mktemp("walk"),

@@ -431,7 +431,7 @@ static void finish(const struct check *c)
     spin_unlock(&check_lock);
 }
 
-static void run_slice(void *unused)
+static void cf_check run_slice(void *unused)
 {
     struct check *c = &check;
 
@@ -449,7 +449,7 @@ static void run_slice(void *unused)
 
 static DECLARE_TASKLET(check_tasklet, run_slice, NULL);
 
-static void schedule_slice(void *unused)
+static void cf_check schedule_slice(void *unused)
 {
     tasklet_schedule(&check_tasklet);
 }
@@ -486,12 +486,12 @@ struct sf_check_result sf_check_result(void)
     return r;
 }
 
-static void check_key(unsigned char key)
+static void cf_check check_key(unsigned char key)
 {
     sf_check_start(true);
 }
 
-static int __init check_init(void)
+static int __init cf_check check_init(void)
 {
     init_timer(&slice_timer, schedule_slice, NULL, 0);
     register_keyhandler('K', check_key, "check secret-free address spaces", 0);

@@ -100,7 +100,7 @@ void sf_console_drain(void)
     console_unlock_recursive_irqrestore(flags);
 }
 
-static void drain_in_idle(void *unused)
+static void cf_check drain_in_idle(void *unused)
 {
     sf_console_drain();
 }

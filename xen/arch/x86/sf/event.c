@@ -101,7 +101,7 @@ static noinline void publish_events(struct domain *d)
     }
 }
 
-void sf_event_publish(void)
+void cf_check sf_event_publish(void)
 {
     struct domain *d = sf_loaded_vcpu()->domain;
 

@@ -10,7 +10,7 @@
 
 static struct rcu_head *pending;
 
-static void run_pending(void *unused)
+static void cf_check run_pending(void *unused)
 {
     struct rcu_head *head, *next = xchg(&pending, NULL);
 

@@ -74,7 +74,7 @@ mfn_t domain_page_map_to_mfn(const void *ptr)
     unsigned long va = (unsigned long)ptr;
 
     if ( va >= VMAP_VIRT_START && va < VMAP_VIRT_END )
-        return l1e_get_mfn(*virt_to_xen_l1e(va));
+        return xen_va_to_mfn(ptr);
 
     return _mfn(virt_to_mfn(ptr));
 }

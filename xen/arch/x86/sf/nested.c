@@ -14,21 +14,20 @@
 #include "private.h"
 
 /* Where the entry paths go on after a change of level. */
-void svm_asm_nested_resume(void);
-void vmx_asm_nested_resume(void);
+void noreturn svm_asm_nested_resume(void);
+void noreturn vmx_asm_nested_resume(void);
 
 static void wipe_io(struct vcpu *v)
 {
     struct hvm_vcpu_io *vio = &v->arch.priv->hvm_io;
 
     /* An instruction that is still to be finished needs its data. */
-    if ( vio->io_req.state != STATE_IOREQ_NONE ||
-         vio->io_completion != HVMIO_no_completion )
+    if ( vcpu_io_request(v).state != STATE_IOREQ_NONE || vcpu_io_completes(v) )
         return;
 
-    vio->io_req.addr = vio->io_req.data = 0;
+    vcpu_io_request(v).addr = vcpu_io_request(v).data = 0;
     vio->mmio_cache_count = vio->mmio_insn_bytes = 0;
-    memset(vio->mmio_cache, 0, sizeof(vio->mmio_cache));
+    hvmemul_mmio_cache_wipe(vio);
     memset(vio->mmio_insn, 0, sizeof(vio->mmio_insn));
     hvmemul_cache_wipe(v);
 }

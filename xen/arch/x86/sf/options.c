@@ -21,7 +21,7 @@ static int __init parse_mapcache(const char *s, const char *end)
     return 0;
 }
 
-static int __init parse_secret_free(const char *s)
+static int __init cf_check parse_secret_free(const char *s)
 {
     const char *ss;
     int val, rc = 0;

@@ -8,6 +8,7 @@
 #include <asm/flushtlb.h>
 #include <asm/sf.h>
 
+#include "compat.h"
 #include "mapcache.h"
 
 /* Software bits of the PTEs of the global tier... */

@@ -13,7 +13,7 @@
 #define DOMAIN_PAGES (64 + EVTCHN_FIFO_NR_CHANNELS * 4 / PAGE_SIZE)
 
 /* Roots, vCPU info, event control, Viridian and nested HVM pages. */
-#define DOMAIN_PAGES_PER_VCPU 12
+#define DOMAIN_PAGES_PER_VCPU (12 + GUEST_AREA_PAGES)
 
 bool __read_mostly sf_ready;
 

@@ -123,8 +123,8 @@ static int renew_report(void)
     return 0;
 }
 
-static int write_control(struct hypfs_entry_leaf *leaf,
-                         XEN_GUEST_HANDLE_PARAM(void) uaddr, unsigned int ulen)
+static int cf_check write_control(struct hypfs_entry_leaf *leaf,
+                                  hypfs_data_handle_t uaddr, unsigned int ulen)
 {
     char command[sizeof("refresh")] = {};
 
@@ -142,12 +142,11 @@ static int write_control(struct hypfs_entry_leaf *leaf,
     return renew_report();
 }
 
-static int __init status_init(void)
+static int __init cf_check status_init(void)
 {
-    static HYPFS_VARSIZE_INIT(control_node, XEN_HYPFS_TYPE_STRING, "control",
-                              sizeof("refresh"));
+    static HYPFS_COMMAND_INIT(control_node, "control", sizeof("refresh"));
 
-    control_node.e.write = write_control;
+    hypfs_set_writer(&control_node, write_control);
     hypfs_string_set_reference(&control_node, "");
     hypfs_string_set_reference(&report_node, "");
 

@@ -25,7 +25,7 @@ static bool take_event(struct vm_event_domain *ved, struct sf_vm_event *event)
     return found;
 }
 
-static void put_events(void *data)
+static void cf_check put_events(void *data)
 {
     struct vm_event_domain *ved = data;
     struct sf_vm_event event;

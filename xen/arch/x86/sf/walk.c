@@ -33,6 +33,7 @@
 #include <asm/sf-walk.h>
 
 #include "../mm/mm-locks.h"
+#include "compat.h"
 
 /*
  * NPT and EPT agree on the frame address, and on the bits for "readable" and
@@ -355,7 +356,7 @@ static always_inline gfn_t walk_tables(const struct vcpu *v, struct reader *r,
     }
 
     if ( ((pfec & PFEC_write_access) && !(entry & _PAGE_DIRTY)) ||
-         (user && !user_page_allows(v, pfec, entry)) )
+         (user ? !user_page_allows(v, pfec, entry) : guest_pks_enabled(v)) )
         return INVALID_GFN;
 
     return _gfn(gfn);

@@ -249,7 +249,7 @@ void sf_wipe_stack(void)
                    : "rcx", "rdi", "memory" );
 }
 
-void sf_window_finish(void)
+void cf_check sf_window_finish(void)
 {
     struct sf_windows *w = this_cpu(windows);
 
