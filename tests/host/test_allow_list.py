@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from allow_list.allocators import ALLOCATORS, find_sites
+from allow_list.allocators import ALLOCATORS, ALLOCATORS_OF, find_sites
 from allow_list.check import problems
 from allow_list.source import read_file, read_tree
 from lab import paths
@@ -84,7 +84,7 @@ LISTED = "| `common/a.c` | `f` | Counters |"
 def test_verdict(tmp_path, rows, complaint):
     (tmp_path / "arch/x86").mkdir(parents=True)
     (tmp_path / "common").mkdir()
-    allocators = "".join(f"void {name}(void) {{}}\n" for name in ALLOCATORS)
+    allocators = "".join(f"void {name}(void) {{}}\n" for name in ALLOCATORS | ALLOCATORS_OF["4.14"])
     (tmp_path / "common/a.c").write_text(allocators + "int f() { _xmalloc(); }\nint g() {}\n")
     (tmp_path / "list.md").write_text("\n".join(rows))
 

@@ -2,8 +2,11 @@
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -302,3 +305,178 @@ def test_vector_registers_are_found(empty, instruction, fails):
     empty.run("as", "-o", "planted.o", "planted.s")
     output = empty.run("tools/scripts/check-registers", "planted.o", fails=fails)
     assert ("in: planted" in output) == fails
+
+
+class Debian:
+    """A signed archive with a miniature Xen 4.20, and a project that is pinned to its first one."""
+
+    def __init__(self, project, keys):
+        self.project, self.keys = project, keys
+        self.main, self.security = project.mirror / "main", project.mirror / "security"
+        project.tree = project.root / "build/4.20/tree"
+        write(project.root / "patches/4.20/series", "")
+        project.run(
+            "./configure", f"--mirror=file:{self.main}", f"--security-mirror=file:{self.security}"
+        )
+
+        self.sign(self.main / "dists/trixie", "")
+        path, sha256 = self.publish("4.20.1+1-gaa")
+        config = project.read("Config.mk")
+        for name, value in (("VERSION", "4.20.1+1-gaa"), ("PATH", path), ("SHA256", sha256)):
+            config = re.sub(rf"(?m)^(BASE_{name}_4.20 +:= ).*", rf"\g<1>{value}", config)
+        write(project.root / "Config.mk", config)
+
+    def publish(self, version, key="debian", **sources):
+        """As Debian does, this removes the previous version."""
+        pool = "pool/updates/main/x/xen"
+        shutil.rmtree(self.security, ignore_errors=True)
+        work = self.security / "work"
+        write(work / "base/xen/Makefile", XEN_MAKEFILE)
+        for name, text in ({"a": "a\n", "b": "b\n"} | sources).items():
+            write(work / f"base/xen/{name}.c", text)
+        write(work / "debian/patches/fix.patch", "+++ b/xen/a.c\n")
+
+        (self.security / pool).mkdir(parents=True)
+        orig, packaging = f"xen_{version}.orig.tar.xz", f"xen_{version}-1.debian.tar.xz"
+        index = f"Package: xen\nBinary: xen\nVersion: {version}-1\nDirectory: {pool}\n"
+        index += "Checksums-Sha256:\n"
+        for name, directory in ((orig, "base"), (packaging, "debian")):
+            tarball = self.security / pool / name
+            subprocess.run(["tar", "-cJf", tarball, "-C", work, directory], check=True)
+            index += checksum(tarball, name)
+        self.sign(self.security / "dists/trixie-security", index, key)
+        return f"{pool}/{orig}", checksum(self.security / pool / orig, "").split()[0]
+
+    def sign(self, suite, index, key="debian"):
+        write(suite / "main/source/Sources", index)
+        write(
+            suite / "Release",
+            f"Codename: {suite.name}\nDate: Thu, 01 Jan 2026 00:00:00 UTC\nComponents: main\n"
+            f"SHA256:\n{checksum(suite / 'main/source/Sources', 'main/source/Sources')}",
+        )
+        gpg(self.keys, "-u", key, "--clearsign", "-o", suite / "InRelease", suite / "Release")
+
+    def make(self, *arguments, fails=False):
+        keyring = f"KEYRING={self.keys / 'debian.gpg'}"
+        return self.project.run("make", "BASE=4.20", keyring, *arguments, fails=fails)
+
+    def built(self):
+        self.make("xen-release")
+        return self.project.read("dist/4.20/xen.gz")
+
+
+def checksum(path, name):
+    return f" {hashlib.sha256(path.read_bytes()).hexdigest()} {path.stat().st_size} {name}\n"
+
+
+def gpg(home, *arguments):
+    subprocess.run(["gpg", "--homedir", home, "--batch", "--quiet", *arguments], check=True)
+
+
+@pytest.fixture(scope="module")
+def keys():
+    # The path of gpg's socket must be short.
+    with tempfile.TemporaryDirectory() as directory:
+        home = Path(directory)
+        for name in ("debian", "stranger"):
+            gpg(home, "--passphrase=", "--quick-generate-key", name, "ed25519", "sign", "never")
+        gpg(home, "-o", home / "debian.gpg", "--export", "debian")
+        yield home
+        subprocess.run(["gpgconf", "--homedir", home, "--kill", "gpg-agent"], check=True)
+
+
+@pytest.fixture
+def debian(empty, keys):
+    """With an exported series: a fix to one file, and a hook in the other that adds a header."""
+    archive = Debian(empty, keys)
+    archive.make("tree")
+    empty.commit("fix a", a="a fixed\n")
+    write(empty.tree / "xen/arch/x86/include/asm/ours.h", "ours\n")
+    empty.commit("hook b", b="b hooked\n")
+    archive.make("export")
+    return archive
+
+
+def test_headers_go_where_each_base_keeps_them(debian):
+    assert debian.project.read("xen/include/asm-x86/ours.h") == "ours\n"
+    debian.make("source")
+    assert debian.project.read("build/4.20/source/series/xen/arch/x86/include/asm/ours.h")
+
+
+def test_update_moves_the_pin_and_drops_what_upstream_took(debian):
+    assert "still the current" in debian.make("update-base")
+    path, sha256 = debian.publish("4.20.2", a="a fixed\n", c="c\n")
+    output = debian.make("update-base")
+    assert "the new base has it: fix a" in output
+    assert "debian/patches/fix.patch" in output
+    config = debian.project.read("Config.mk")
+    assert all(f":= {value}\n" in config for value in ("4.20.2", path, sha256))
+    assert debian.built() == "a fixed\nb hooked\nc\n"
+
+
+def test_update_reports_a_conflict_and_goes_on_once_it_is_resolved(debian):
+    project = debian.project
+    before = project.read("Config.mk"), project.exported()
+    debian.publish("4.20.2", b="b changed\n")
+    assert "'hook b' conflicts with the new base in xen/b.c" in debian.make(
+        "update-base", fails=True
+    )
+    assert "finish it first" in debian.make("update-base", fails=True)
+    assert (project.read("Config.mk"), project.exported()) == before
+    assert debian.built() == "a fixed\nb hooked\n"
+
+    write(project.tree / "xen/b.c", "b changed and hooked\n")
+    project.git("add", "--all")
+    project.git("-c", "core.editor=true", "rebase", "--continue")
+    assert "Moved the pin" in debian.make("update-base")
+    assert debian.built() == "a fixed\nb changed and hooked\n"
+
+
+def test_a_pin_that_has_gone_is_followed(debian):
+    shutil.rmtree(debian.project.root / "build")
+    debian.publish("4.20.2", c="c\n")
+    assert "cannot download" in debian.make("source", "FOLLOW=no", fails=True)
+    assert "warning: building Xen 4.20.2" in debian.make("source")
+    assert debian.built() == "a fixed\nb hooked\nc\n"
+    assert "Moved the pin" in debian.make("update-base")
+
+
+def test_a_pin_that_moved_to_the_main_archive_is_kept(debian):
+    shutil.rmtree(debian.project.root / "build")
+    shutil.move(debian.security / "pool/updates", debian.main / "pool")
+    assert "warning" not in debian.make("source", "FOLLOW=no")
+
+
+@pytest.mark.parametrize(
+    ("version", "key", "tamper", "cause"),
+    [
+        ("4.20.2", "stranger", False, "cannot get signed indexes"),
+        ("4.20.2", "debian", True, "wrong SHA-256"),
+        ("4.20.0", "debian", False, "older than"),
+        ("4.21.0", "debian", False, "another release"),
+    ],
+)
+def test_only_a_signed_successor_is_taken(debian, version, key, tamper, cause):
+    before = debian.project.read("Config.mk")
+    path, _ = debian.publish(version, key, c="c\n")
+    if tamper:
+        (debian.security / path).write_text("something else")
+    assert cause in debian.make("update-base", fails=True)
+    shutil.rmtree(debian.project.root / "build")
+    assert cause in debian.make("source", fails=True)
+    assert debian.project.read("Config.mk") == before
+
+
+def test_local_patches_go_on_top_and_stay_out_of_the_series(project):
+    local, before = project.root / "local", project.exported()
+    fix = "--- a/xen/b.c\n+++ b/xen/b.c\n@@ -1 +1 @@\n-b hooked\n+b mended\n"
+    write(local / "1.patch", fix)
+    project.run("./configure", f"--tarball={project.tarball}", "--local-patches=local")
+    project.make("xen-release", "tree", "export")
+    assert "b mended" in project.read("dist/4.14/xen.gz")
+    assert project.exported() == before
+
+    write(local / "2.patch", fix)
+    assert "2.patch does not apply" in project.make("xen-release", fails=True)
+    (local / "2.patch").rename(local / "2.patch.txt")
+    assert "not a .patch" in project.make("xen-release", fails=True)

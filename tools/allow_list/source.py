@@ -12,7 +12,7 @@ from pathlib import Path
 # What is never part of an x86 hypervisor: other architectures' code, and build tools.
 _ELSEWHERE = re.compile(
     r"arch/(?!x86/)|include/asm-(?!x86/)|drivers/passthrough/arm/|drivers/char/(.*-uart|pl011)\.c"
-    r"|common/libfdt/|.*/device_tree\.c|tools/|scripts/|.*/(mkreloc|mkelf32)\.c"
+    r"|common/(libfdt|device-tree)/|.*/device_tree\.c|tools/|scripts/|.*/(mkreloc|mkelf32)\.c"
 )
 _NOT_CODE = re.compile(r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.S)
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.M)

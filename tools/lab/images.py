@@ -46,6 +46,10 @@ _QEMU_DATA = (
 # glibc loads it to cancel a thread, so ldd does not list it.
 _LIBGCC = "/lib/x86_64-linux-gnu/libgcc_s.so.1"
 
+# A toolstack from a later Debian brings its own C library, which all programs then use.
+_LIBRARIES = paths.TOOLSTACK / "usr/local/lib"
+_OWN_LOADER = _LIBRARIES / "ld-linux-x86-64.so.2"
+
 
 def dom0_kernel() -> Path:
     return linux.vmlinux()
@@ -57,6 +61,13 @@ def dom0_initramfs(config: MachineConfig, output: Path) -> Path:
         backends = _BACKEND_MODULES if config.linux_guests else ()
         image = _Image(Path(scratch, "dom0"), "dom0", (*_DOM0_MODULES, *backends, *config.modules))
         image.add_programs({f"/usr/local/{tool}": toolstack / tool for tool in _TOOLS})
+        if _OWN_LOADER.exists():
+            # Debian's libxl looks for its helpers here.
+            for tool in _TOOLS:
+                if tool.startswith("lib/xen/"):
+                    image.add(
+                        f"/usr/{tool}".replace("/xen/", f"/xen-{paths.BASE}/"), toolstack / tool
+                    )
         image.add(_LIBGCC, Path(_LIBGCC))
 
         if config.linux_guests:
@@ -116,12 +127,15 @@ class _Image:
     def add_programs(self, files: Mapping[str, Path]) -> None:
         for name, source in files.items():
             self.add(name, source)
-            self.add_libraries(source, search_path=str(paths.TOOLSTACK / "usr/local/lib"))
+            self.add_libraries(source, search_path=str(_LIBRARIES))
 
     def add_libraries(self, program: Path, search_path: str) -> None:
-        # ldd fails, and lists nothing, for anything but a dynamic program.
+        lister: list[str | Path] = ["ldd"]
+        if own_loader := _OWN_LOADER.exists():
+            lister, search_path = [_OWN_LOADER, "--list"], str(_LIBRARIES)
+        # Either fails, and lists nothing, for anything but a dynamic program.
         listing = subprocess.run(
-            ["ldd", program.absolute()],
+            [*lister, program.absolute()],
             env=os.environ | {"LD_LIBRARY_PATH": search_path},
             capture_output=True,
             text=True,
@@ -129,8 +143,13 @@ class _Image:
         ).stdout
         if missing := re.search(r"(\S+) => not found", listing):
             raise LabError(f"{program} needs {missing[1]}, which is not installed")
-        for library in re.findall(r"(/.+) \(0x", listing):
-            self.add(library.removeprefix(str(paths.TOOLSTACK)), Path(library))
+        for library in map(Path, re.findall(r"(/(?:(?! => ).)+) \(0x", listing)):
+            if not own_loader:
+                self.add(str(library).removeprefix(str(paths.TOOLSTACK)), library)
+            elif library.name == _OWN_LOADER.name:
+                self.add(f"/lib64/{library.name}", _OWN_LOADER)
+            else:
+                self.add(f"/lib/x86_64-linux-gnu/{library.name}", library)
 
     def archive(self, output: Path) -> Path:
         names = "".join(f"{p.relative_to(self._root)}\n" for p in sorted(self._root.rglob("*")))

@@ -6,4 +6,5 @@ LINT_TARGETS += allow-list
 .PHONY: allow-list
 
 allow-list: source ## Check that whatever allocates global memory is on the allow-list
-	$(PYTHON) -m allow_list $(SOURCE)/xen docs/allow-list.md
+	$(PYTHON) -m allow_list --base $(BASE) $(SOURCE)/xen \
+	    $(addsuffix $() --inherit,$(wildcard docs/allow-list-$(BASE).md)) docs/allow-list.md

@@ -6,7 +6,7 @@ DOM0_PREFIX   := $(BUILD)/toolstack/usr/local
 $(BUILD)/dom0/%: tests/dom0/%.c tests/guests/canary.h | toolstack
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -O2 -Wall -Wextra -Werror -D__XEN_TOOLS__ -isystem $(DOM0_PREFIX)/include \
-	    -o $@ $< -L$(DOM0_PREFIX)/lib -Wl,--as-needed,-rpath-link,$(DOM0_PREFIX)/lib \
+	    -o $@ $< $(TOOLSTACK_LDFLAGS) -L$(DOM0_PREFIX)/lib -Wl,--as-needed,-rpath-link,$(DOM0_PREFIX)/lib \
 	    -lxenctrl -lxencall -lxendevicemodel -lxenevtchn -lxenforeignmemory -lxentoollog
 
 .PHONY: dom0-programs audit

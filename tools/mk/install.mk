@@ -1,6 +1,7 @@
 # What goes on a physical machine.
 
-VERSION := $(BASE_VERSION_$(BASE))-$(SERIES_VERSION)
+# Without the commit that Debian may have added, which does not sort.
+VERSION = $(firstword $(subst -, ,$(BASE_VERSION)))-$(SERIES_VERSION)
 STAGING := $(BUILD)/staging
 
 # Where Debian's wrappers and services look for the running hypervisor's tools.
@@ -23,10 +24,12 @@ endef
 
 install: xen-release toolstack status-tool ## Install without packages [DESTDIR=dir]
 	$(call install-hypervisor,'$(DESTDIR)')
-	cp -R --remove-destination $(TOOLSTACK)/usr '$(DESTDIR)'/
 	$(call install-status-tool,'$(DESTDIR)'/usr/local)
+ifndef SUITE
+	cp -R --remove-destination $(TOOLSTACK)/usr '$(DESTDIR)'/
 	cp -R --no-clobber $(TOOLSTACK)/etc '$(DESTDIR)'/
 	mkdir -p $(addprefix '$(DESTDIR)'/var/,lib/xen lib/xenstored log/xen)
+endif
 
 $(DEBIAN_TOOLSTACK).stamp: $(BUILD)/stock.id tools/scripts/build-toolstack
 	@$(SERIES) checkout $< $(BUILD)/obj/toolstack-debian
@@ -36,10 +39,11 @@ $(DEBIAN_TOOLSTACK).stamp: $(BUILD)/stock.id tools/scripts/build-toolstack
 	@touch $@
 
 # package NAME: from the files in $(STAGING)/NAME.
-package = tools/scripts/build-deb $(1) $(subst -,+,$(VERSION)) $(STAGING)/$(1) $(DIST)
+package = UTILS='$(if $(SUITE),xen-utils-$(BASE),xen-secret-free-utils (= @VERSION@))' \
+          tools/scripts/build-deb $(1) $(subst -,+,$(VERSION)) $(STAGING)/$(1) $(DIST)
 
 # The toolstack's scripts lack their Python modules.  Without a pygrub of its own, libxl runs Debian's.
-deb: xen-release status-tool $(DEBIAN_TOOLSTACK).stamp ## Build Debian packages into dist/
+deb: xen-release status-tool $(if $(SUITE),,$(DEBIAN_TOOLSTACK).stamp) ## Build Debian packages into dist/
 	rm -rf $(STAGING) $(DIST)/*.deb
 	$(call install-hypervisor,$(STAGING)/xen-secret-free-hypervisor)
 	install -D tools/debian/grub/menu-entry \
@@ -47,11 +51,13 @@ deb: xen-release status-tool $(DEBIAN_TOOLSTACK).stamp ## Build Debian packages 
 	install -D -m 644 tools/debian/grub/default.cfg \
 	    $(STAGING)/xen-secret-free-hypervisor/etc/default/grub.d/xen_secret_free.cfg
 	$(call package,xen-secret-free-hypervisor)
+ifndef SUITE
 	mkdir -p $(STAGING)/xen-secret-free-utils
 	cd $(DEBIAN_TOOLSTACK) && cp -a --parents .$(DEBIAN_PREFIX)/bin .$(DEBIAN_PREFIX)/boot \
 	    .$(DEBIAN_PREFIX)/lib/*.so.* $(abspath $(STAGING))/xen-secret-free-utils
 	grep -rlI '^#!' $(STAGING)/xen-secret-free-utils | xargs rm
 	$(call package,xen-secret-free-utils)
+endif
 	$(call install-status-tool,$(STAGING)/xen-secret-free/usr)
 	$(call package,xen-secret-free)
 

@@ -1,28 +1,35 @@
 # From the pinned tarball, patches/ and xen/ to source trees, and back.
 
-BASE_TARBALL := build/downloads/$(notdir $(BASE_PATH_$(BASE)))
+DOWNLOADS    := build/downloads
+SUITE        := $(BASE_SUITE_$(BASE))
 BASE_STAMP   := $(BUILD)/base-$(BASE_SHA256_$(BASE)).stamp
 STORE        := $(BUILD)/store.git
 SOURCE       := $(BUILD)/source/series
 BASE_SOURCE  := $(BUILD)/source/stock
 TREE         ?= $(BUILD)/tree
 
-SERIES := $(PYTHON) -m series --store $(STORE) --patches patches/$(BASE) --overlay xen
+SERIES := $(PYTHON) -m series --store $(STORE) --patches patches/$(BASE) --overlay xen \
+          $(addprefix --asm-dir ,$(BASE_ASM_$(BASE)))
 
-.PHONY: build-packages source tree export series
+ORIGINS := TARBALL='$(TARBALL)' FALLBACK_TARBALL='$(FALLBACK_TARBALL)' \
+           MIRROR='$(MIRROR)' SECURITY_MIRROR='$(SECURITY_MIRROR)'
+
+# The stamp holds the version that is in the store, which may have replaced the pinned one.
+BASE_VERSION = $(or $(firstword $(file <$(BASE_STAMP))),$(BASE_VERSION_$(BASE)))
+
+.PHONY: build-packages source tree export series update-base
 
 build-packages:
 	@tools/scripts/packages check tools/packages/build.txt
 
 $(BASE_STAMP): | build-packages
-	@TARBALL='$(TARBALL)' MIRROR='$(MIRROR)' FALLBACK_TARBALL='$(FALLBACK_TARBALL)' \
-	    tools/scripts/fetch-base $(BASE_PATH_$(BASE)) $(BASE_SHA256_$(BASE)) $(BASE_TARBALL)
-	@$(SERIES) import $(BASE_TARBALL)
-	@touch $@
+	@base=$$($(ORIGINS) tools/scripts/get-base $(BASE_VERSION_$(BASE)) $(BASE_PATH_$(BASE)) \
+	    $(BASE_SHA256_$(BASE)) $(DOWNLOADS) $(if $(filter yes,$(FOLLOW)),$(SUITE))) && \
+	    rm -f $(BUILD)/base-*.stamp && $(SERIES) import $${base#* } && echo "$$base" >$@
 
 # series.id and stock.id name git trees, and are rewritten only when those change.
 $(BUILD)/%.id: $(BASE_STAMP) FORCE | build-packages
-	@$(SERIES) apply $* $@
+	@$(SERIES) apply $(addprefix --local ,$(LOCAL_PATCHES)) $* $@
 
 source: $(BUILD)/series.id $(BUILD)/stock.id
 	@$(SERIES) checkout $(BUILD)/series.id $(SOURCE)
@@ -34,5 +41,10 @@ tree: $(BASE_STAMP) ## Make or update a git tree of the base and the series, to 
 export: ## Write that tree's commits back to patches/ and xen/ [TREE=dir]
 	@$(SERIES) export $(if $(OVERWRITE),--overwrite) $(TREE)
 
+update-base: $(BASE_STAMP) ## Move the pin to Debian's current source, and rebase the series [BASE=4.20]
+	@$(ORIGINS) tools/scripts/update-base $(BASE) '$(SUITE)' $(BASE_VERSION_$(BASE)) \
+	    $(BASE_SHA256_$(BASE)) $(DOWNLOADS) env $(SERIES) rebase $(TREE)
+
 series: $(BASE_STAMP) ## Write the series as mails, with a cover letter, to dist/
-	@$(SERIES) mail patches/cover-letter.txt $(DIST)/series
+	@$(SERIES) mail $(firstword $(wildcard patches/cover-letter-$(BASE).txt) patches/cover-letter.txt) \
+	    $(DIST)/series

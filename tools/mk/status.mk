@@ -5,7 +5,7 @@ STATUS_TOOL := $(BUILD)/status/xen-secret-free
 $(STATUS_TOOL): $(wildcard tools/status/*.[ch]) $(BUILD)/toolstack.stamp
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -O2 -Wall -Wextra -Werror -isystem $(TOOLSTACK)/usr/local/include \
-	    -o $@ $(filter %.c,$^) -L$(TOOLSTACK)/usr/local/lib \
+	    -o $@ $(filter %.c,$^) $(TOOLSTACK_LDFLAGS) -L$(TOOLSTACK)/usr/local/lib \
 	    -Wl,-rpath-link,$(TOOLSTACK)/usr/local/lib -Wl,-rpath,/usr/lib/xen-$(BASE)/lib \
 	    -lxenhypfs -lxentoollog -lyajl
 

@@ -6,20 +6,23 @@ LINT_TARGETS += lint-python lint-shell lint-c lint-registers
 
 # Boot tests keep two CPUs each busy for part of the time only.
 TEST_JOBS ?= 2
-PYTEST = $(PYTHON) -m pytest -v --numprocesses=$(TEST_JOBS) --dist=loadgroup --durations=15 $(TESTS)
+PYTEST = $(PYTHON) -m pytest -v --numprocesses=$(TEST_JOBS) --dist=loadgroup --durations=15
+
+# A base may have a list of its own.
+for-base = $(or $($(1)_$(BASE)),$($(1)))
 
 RUFF := build/venv/bin/ruff
 
 .PHONY: test full-packages test-full lint lint-python lint-shell lint-c lint-registers
 
-test: packages $$(TEST_DEPS) ## Build everything and run the tests [TESTS='pytest arguments']
-	$(PYTEST) -m 'not full'
+test: packages $$(call for-base,TEST_DEPS) ## Build everything and run the tests [TESTS='pytest arguments']
+	$(PYTEST) -m 'not full' $(or $(TESTS),$(TESTS_$(BASE)))
 
 full-packages: packages
 	@tools/scripts/packages install tools/packages/full/*.txt
 
-test-full: full-packages $$(TEST_DEPS) $$(FULL_DEPS) ## Run the long tests too
-	$(PYTEST)
+test-full: full-packages $$(call for-base,TEST_DEPS) $$(call for-base,FULL_DEPS) ## Run the long tests too
+	$(PYTEST) $(or $(TESTS),$(FULL_TESTS_$(BASE)))
 
 lint: packages $$(LINT_TARGETS) ## Check the Python, shell and C, and the binary for vector registers
 

@@ -37,11 +37,21 @@ xen-stock:       ## Build the base, with only the series' "Base" sections
 xen-unmitigated: ## Build that without speculation hardening
 xen-unfixed:     ## Build the base without its security fixes, only to check their tests
 
+ifdef SUITE
+# Debian's own, which is what the hypervisor has to work with.  Its libraries need its C library.
+TOOLSTACK_LDFLAGS := -Wl,--allow-shlib-undefined
+
+$(BUILD)/toolstack.stamp: $(BASE_STAMP) tools/scripts/unpack-toolstack
+	@rm -rf $(TOOLSTACK)
+	@$(ORIGINS) tools/scripts/unpack-toolstack $(SUITE) $(BASE) $(TOOLSTACK)
+	@touch $@
+else
 # From the stock source, so the series cannot come to need a toolstack of its own.
 $(BUILD)/toolstack.stamp: $(BUILD)/stock.id tools/scripts/build-toolstack
 	@$(SERIES) checkout $< $(BUILD)/obj/toolstack
 	@rm -rf $(TOOLSTACK)
 	@tools/scripts/build-toolstack $(BUILD)/obj/toolstack $(TOOLSTACK)
 	@touch $@
+endif
 
 toolstack: $(BUILD)/toolstack.stamp ## Build xl and its libraries and daemons

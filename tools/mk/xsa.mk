@@ -15,4 +15,4 @@ $(BUILD)/toolstack-unfixed.stamp: $(BUILD)/unfixed.id tools/scripts/build-toolst
 .PHONY: toolstack-unfixed
 toolstack-unfixed: $(BUILD)/toolstack-unfixed.stamp
 
-test-full: xen-unfixed toolstack-unfixed
+FULL_DEPS += xen-unfixed toolstack-unfixed

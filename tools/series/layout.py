@@ -11,6 +11,7 @@ SECTION_SUBJECT = "section: "
 SECURITY_FIXES = "Base: security fixes"
 ADDS = "Adds: "
 OVERLAY_PREFIX = "xen/"
+OUR_ASM_DIR = Path("include/asm-x86")
 
 _HEADER = "# Written by `make export`; docs/contributing.md describes the format.\n"
 
@@ -58,6 +59,7 @@ def format_series(sections: list[Section]) -> str:
 class Layout:
     patches: Path
     overlay: Path
+    asm_dir: Path = OUR_ASM_DIR
 
     @property
     def series(self) -> Path:
@@ -71,9 +73,15 @@ class Layout:
     def own_files(self) -> dict[str, File]:
         """Our files, by their paths in Xen's tree."""
         return {
-            OVERLAY_PREFIX + str(path.relative_to(self.overlay)): file
+            OVERLAY_PREFIX
+            + str(_move(path.relative_to(self.overlay), OUR_ASM_DIR, self.asm_dir)): file
             for path, file in _read(self.overlay).items()
         }
+
+    def overlay_path(self, in_tree: str) -> Path:
+        """Where the repository keeps a file of ours."""
+        path = Path(in_tree.removeprefix(OVERLAY_PREFIX))
+        return self.overlay / _move(path, self.asm_dir, OUR_ASM_DIR)
 
     def read(self) -> dict[Path, File]:
         return _read(self.patches) | _read(self.overlay)
@@ -92,6 +100,10 @@ class Layout:
 
 def digest(files: dict[Path, File]) -> str:
     return hashlib.sha256(repr(sorted(files.items())).encode()).hexdigest()
+
+
+def _move(path: Path, old: Path, new: Path) -> Path:
+    return new / path.relative_to(old) if path.is_relative_to(old) else path
 
 
 def _read(directory: Path) -> dict[Path, File]:

@@ -32,7 +32,7 @@ def render(git: Git, layout: Layout) -> dict[Path, File]:
         if mode not in ("100644", "100755"):
             raise SeriesError(f"{path} is not a regular file, so it cannot be exported")
         file = File(git.raw("cat-file", "blob", blob), mode == "100755")
-        files[layout.overlay / path.removeprefix(OVERLAY_PREFIX)] = file
+        files[layout.overlay_path(path)] = file
 
     in_base = set(git.paths("ls-tree", "-r", "--name-only", "base"))
     sections = [Section()]

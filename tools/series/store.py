@@ -9,8 +9,8 @@ from series.git import Git, SeriesError
 from series.layout import ADDS, SECTION_SUBJECT, SECURITY_FIXES, File, Layout
 
 
-def import_base(store: Git, tarball: Path) -> None:
-    """Commit the tarball's contents, as the tag `base`."""
+def import_tarball(store: Git, tarball: Path) -> str:
+    """Commit the tarball's contents, and return the commit."""
     store.git_dir.mkdir(parents=True, exist_ok=True)
     store("init", "--quiet", "--bare")
     with tempfile.TemporaryDirectory() as scratch:
@@ -19,7 +19,7 @@ def import_base(store: Git, tarball: Path) -> None:
         subprocess.run(["tar", "-xf", tarball, "-C", source, "--strip-components=1"], check=True)
         git = Git(store.git_dir, source).using(GIT_INDEX_FILE=f"{scratch}/index")
         git("add", "--all", "--force")
-        git("tag", "--force", "base", git("commit-tree", "-m", tarball.name, git("write-tree")))
+        return git("commit-tree", "-m", tarball.name, git("write-tree"))
 
 
 def apply(
@@ -45,6 +45,28 @@ def apply(
                 branch.add(path)
             branch.commit("xen: add the files that no patch names")
         return branch.head
+
+
+def apply_local(store: Git, tree: str, directory: Path) -> str:
+    """Apply an operator's patches to a tree, in the order of their names, and return the result."""
+    if not directory.is_dir():
+        raise SeriesError(f"LOCAL_PATCHES={directory} is not a directory")
+    # A fix that is silently left out is worse than a failed build.
+    files = sorted(directory.iterdir())
+    if strays := [path.name for path in files if path.suffix not in (".patch", ".diff")]:
+        raise SeriesError(f"{directory} has {strays[0]}, which is not a .patch or a .diff")
+    with tempfile.TemporaryDirectory() as scratch:
+        git = store.using(GIT_INDEX_FILE=f"{scratch}/index")
+        git("read-tree", tree)
+        for patch in files:
+            try:
+                git("apply", "--cached", "--whitespace=nowarn", patch.absolute())
+            except SeriesError as error:
+                raise SeriesError(
+                    f"{patch} does not apply on top of the series\n{error}\n"
+                    "Remove it if the base has it by now, or adapt it in the tree of make tree."
+                ) from error
+        return git("write-tree")
 
 
 def checkout(store: Git, tree: str, directory: Path) -> None:

@@ -13,6 +13,7 @@ from series.render import render
 
 _BRANCH = "series"
 _AGREED_COMMIT = "refs/series/agreed"
+_NEW_BASE = "refs/series/new-base"
 _AGREED_FILES = "series.agreedFiles"
 
 
@@ -28,7 +29,8 @@ def update(source: Git, layout: Layout, directory: Path) -> None:
                 f"{directory} has commits that are not exported; "
                 "run make export, or make a second tree with make tree TREE=dir"
             )
-        if _agreed_files(git) == digest(layout.read()):
+        same_base = git.ref("refs/tags/base") == source.ref("refs/tags/base")
+        if same_base and _agreed_files(git) == digest(layout.read()):
             return
     else:
         directory.mkdir(parents=True, exist_ok=True)
@@ -53,6 +55,37 @@ def export(layout: Layout, directory: Path, *, overwrite: bool) -> None:
         )
     layout.write(files)
     _record_agreement(git, layout)
+
+
+def rebase(source: Git, layout: Layout, directory: Path, new_base: str) -> list[str]:
+    """Move the series to another commit of the store, and return the subjects that it loses.
+
+    A conflict is left in the tree. Once it is resolved, a second call finishes the job.
+    """
+    git = Git(directory / ".git", directory)
+    if git.git_dir.exists():
+        _require_settled(git, directory)
+    if not git.git_dir.exists() or git("rev-list", "--max-parents=0", "HEAD") != new_base:
+        update(source, layout, directory)
+        source("update-ref", _NEW_BASE, new_base)
+        git("fetch", "--quiet", source.git_dir.absolute(), f"+{_NEW_BASE}:{_NEW_BASE}")
+        try:
+            git("rebase", "--quiet", "--onto", new_base, "base")
+        except SeriesError as error:
+            if not (conflicts := git.paths("diff", "--name-only", "--diff-filter=U")):
+                raise
+            subject = git("log", "-1", "--format=%s", "REBASE_HEAD")
+            raise SeriesError(
+                f"'{subject}' conflicts with the new base in {', '.join(conflicts)}\n"
+                f"The pin has not moved. Resolve it in {directory}, run git rebase --continue "
+                "there, and then this command again."
+            ) from error
+
+    before = git("log", "--format=%s", f"base..{_AGREED_COMMIT}").splitlines()
+    after = git("log", "--format=%s", f"{new_base}..HEAD").splitlines()
+    git("tag", "--force", "base", new_base)
+    export(layout, directory, overwrite=False)
+    return [subject for subject in before if subject not in after]
 
 
 def _require_settled(git: Git, directory: Path) -> None:
