@@ -370,7 +370,7 @@ static bool check_domains(struct check *c)
     return !d && check_domain(c, idle_vcpu[0]->domain);
 }
 
-static DEFINE_SPINLOCK(check_lock);
+static DEFINE_SPINLOCK(result_lock);
 static struct sf_check_result result;
 static bool running, again, again_verbose;
 static struct check check;
@@ -421,14 +421,14 @@ static void finish(const struct check *c)
     if ( c->verbose )
         print_result(&r);
 
-    spin_lock(&check_lock);
+    spin_lock(&result_lock);
     result = r;
     running = again;
     check = (struct check){ .verbose = again_verbose };
     again = again_verbose = false;
     if ( running )
         set_timer(&slice_timer, NOW());
-    spin_unlock(&check_lock);
+    spin_unlock(&result_lock);
 }
 
 static void cf_check run_slice(void *unused)
@@ -457,7 +457,7 @@ static void cf_check schedule_slice(void *unused)
 /* A run that is under way may have missed something, so another follows it. */
 void sf_check_start(bool verbose)
 {
-    spin_lock(&check_lock);
+    spin_lock(&result_lock);
 
     if ( running )
     {
@@ -471,17 +471,17 @@ void sf_check_start(bool verbose)
         tasklet_schedule(&check_tasklet);
     }
 
-    spin_unlock(&check_lock);
+    spin_unlock(&result_lock);
 }
 
 struct sf_check_result sf_check_result(void)
 {
     struct sf_check_result r;
 
-    spin_lock(&check_lock);
+    spin_lock(&result_lock);
     r = result;
     r.pending = running + again;
-    spin_unlock(&check_lock);
+    spin_unlock(&result_lock);
 
     return r;
 }

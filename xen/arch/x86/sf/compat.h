@@ -10,6 +10,11 @@
 /* The compiler decides which functions may be called indirectly. */
 #define cf_check
 
+#define FUNC(name) ENTRY(name)
+#define END(name)
+
+#define bitmap_for_each for_each_set_bit
+
 #define GUEST_AREA_PAGES 0
 
 #define guest_pks_enabled(v) false
@@ -27,7 +32,7 @@
     HYPFS_VARSIZE_INIT(var, XEN_HYPFS_TYPE_STRING, name, size)
 #define hypfs_set_writer(leaf, func) ((leaf)->e.write = (func))
 
-#else /* Xen 4.20 */
+#elif !defined(__ASSEMBLY__) /* Xen 4.20 */
 
 #include <asm/prot-key.h>
 
@@ -54,6 +59,9 @@
 
 /* The rest only changed names. */
 #define find_first_set_bit(x)   ((unsigned int)__builtin_ctzl(x))
+#define l1e_read_atomic(pl1e)   l1e_read(pl1e)
+#define l3e_to_l2e(l3e)         ((l2_pgentry_t *)__va(l3e_get_paddr(l3e)))
+#define l4e_read_atomic(pl4e)   l4e_read(pl4e)
 #define read_pkru()             rdpkru()
 #define read_pkru_ad(pkru, key) (((pkru) >> ((key) * PKEY_WIDTH)) & PKEY_AD)
 #define read_pkru_wd(pkru, key) (((pkru) >> ((key) * PKEY_WIDTH)) & PKEY_WD)
@@ -61,6 +69,7 @@
 #define wrfsbase(base)          write_fs_base(base)
 #define wrgsbase(base)          write_gs_base(base)
 #define wrgsshadow(base)        write_gs_shadow(base)
+#define xen_virt_end            ((unsigned long)__2M_rwdata_end)
 
 #endif
 

@@ -130,6 +130,6 @@ void sf_nmi_reason_publish(void)
     unsigned long reasons = is_hardware_domain(d) ? xchg(&nmi_reasons, 0) : 0;
     unsigned int reason;
 
-    for_each_set_bit ( reason, &reasons, BITS_PER_LONG )
+    bitmap_for_each ( reason, &reasons, BITS_PER_LONG )
         set_bit(reason, nmi_reason(d));
 }

@@ -6,11 +6,13 @@
 #include <asm/asm_defns.h>
 #include <asm/page.h>
 
+#include "compat.h"
+
 /*
  * Neither call returns to a caller of ours.  Their shadow stack entries stay
  * until reset_stack_and_jump() unwinds the lot.
  */
-ENTRY(sf_switch_stack)
+FUNC(sf_switch_stack)
         /* Before anything can push them where the next vCPU would see it. */
         .irp reg, ax, bx, cx, dx, si, di, bp
         xor   %e\reg, %e\reg
@@ -26,3 +28,4 @@ ENTRY(sf_switch_stack)
         lea   STACK_CPUINFO_FIELD(guest_cpu_user_regs)(%rbx), %rsp
         call  sf_switch_finish
         BUG
+END(sf_switch_stack)
