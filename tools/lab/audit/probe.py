@@ -9,6 +9,7 @@ from lab.audit.ram import PAGE_SHIFT
 from lab.errors import LabError
 
 _LOAD = bytes.fromhex("488b07")  # mov (%rdi), %rax
+_FAULT_HANDLERS = ("page_fault", "entry_PF")  # In 4.14 and in 4.20.
 
 
 def read_in_xen(debugger: Debugger, xen: XenMemory, cpu: int, address: int) -> int | None:
@@ -24,7 +25,7 @@ def read_in_xen(debugger: Debugger, xen: XenMemory, cpu: int, address: int) -> i
 
     if rip == load + len(_LOAD):
         return word
-    if xen.symbols.function(rip) == "page_fault" and cr2 == address:
+    if xen.symbols.function(rip) in _FAULT_HANDLERS and cr2 == address:
         return None
     raise LabError(f"reading {address:#x} led to {xen.symbols.name(rip)}")
 
