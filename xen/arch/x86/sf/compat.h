@@ -19,9 +19,8 @@
 
 #define guest_pks_enabled(v) false
 
-#define vcpu_io_request(v) ((v)->arch.priv->hvm_io.io_req)
-#define vcpu_io_completes(v) \
-    ((v)->arch.priv->hvm_io.io_completion != HVMIO_no_completion)
+#define io_request(v, vio)   ((vio)->io_req)
+#define io_completes(v, vio) ((vio)->io_completion != HVMIO_no_completion)
 #define hvmemul_mmio_cache_wipe(vio) \
     memset((vio)->mmio_cache, 0, sizeof((vio)->mmio_cache))
 
@@ -39,8 +38,8 @@
 /* A vCPU's runstate and time areas, and one more while either is replaced. */
 #define GUEST_AREA_PAGES 3
 
-#define vcpu_io_request(v)   (vcpu_io(v)->req)
-#define vcpu_io_completes(v) (vcpu_io(v)->completion != VIO_no_completion)
+#define io_request(v, vio)   (vcpu_io(v)->req)
+#define io_completes(v, vio) (vcpu_io(v)->completion != VIO_no_completion)
 
 /* Walking Xen's page tables takes boot mappings, and asks about them too. */
 #define xen_va_to_mfn(ptr) \

@@ -22,10 +22,10 @@ static void wipe_io(struct vcpu *v)
     struct hvm_vcpu_io *vio = &v->arch.priv->hvm_io;
 
     /* An instruction that is still to be finished needs its data. */
-    if ( vcpu_io_request(v).state != STATE_IOREQ_NONE || vcpu_io_completes(v) )
+    if ( io_request(v, vio).state != STATE_IOREQ_NONE || io_completes(v, vio) )
         return;
 
-    vcpu_io_request(v).addr = vcpu_io_request(v).data = 0;
+    io_request(v, vio).addr = io_request(v, vio).data = 0;
     vio->mmio_cache_count = vio->mmio_insn_bytes = 0;
     hvmemul_mmio_cache_wipe(vio);
     memset(vio->mmio_insn, 0, sizeof(vio->mmio_insn));
