@@ -183,7 +183,11 @@ static void do_share(void)
 {
     TRY(xc_memshr_control(xen, domid, true));
     TRY(xc_memshr_control(xen, other, true));
+    TRY(xc_domain_pause(xen, domid));
+    TRY(xc_domain_pause(xen, other));
     TRY(xc_memshr_range_share(xen, domid, other, first, first + count - 1));
+    TRY(xc_domain_unpause(xen, other));
+    TRY(xc_domain_unpause(xen, domid));
     printf("ready\n%ld pages saved\n", xc_sharing_freed_pages(xen));
 }
 

@@ -12,10 +12,10 @@ variant-dist   = $(DIST)$(if $(filter-out release,$(1)),/$(1))
 
 .PHONY: toolstack $(VARIANTS:%=xen-%)
 
-# Rewritten only when a setting changes.  The variant's own settings win.
+# Rewritten only when a setting changes.  The variant's own settings win, and a base may add to them.
 $(BUILD)/obj/%.kconfig: tools/kconfig/%.config $(KCONFIG) FORCE
 	@mkdir -p $(@D)
-	@awk 1 $(KCONFIG) $< >$@.new
+	@awk 1 $(KCONFIG) $< $(wildcard tools/kconfig/$(BASE)/$*.config) >$@.new
 	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
 
 define variant-rules
