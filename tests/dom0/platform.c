@@ -89,9 +89,9 @@ static void schedule(uint32_t pool, uint32_t domid)
         .major_frame = 20000000, .num_sched_entries = 1,
         .sched_entries[0].runtime = 10000000,
     };
-    xc_dominfo_t domain;
+    xc_domaininfo_t domain;
 
-    TRY(xc_domain_getinfo(xen, domid, 1, &domain));
+    TRY(xc_domain_getinfolist(xen, domid, 1, &domain));
     memcpy(plan.sched_entries[0].dom_handle, domain.handle,
            sizeof(domain.handle));
     TRY(xc_sched_arinc653_schedule_set(xen, pool, &plan));

@@ -50,14 +50,15 @@ static int create_domain(void)
 
 static int create_vcpus(void)
 {
-    xc_dominfo_t info;
+    xc_domaininfo_t info;
 
     if ( xc_domain_max_vcpus(xen, subject, VCPUS) )
         return -1;
 
     /* Shadow code, in stock Xen too, gives up by crashing the domain. */
     errno = ENOMEM;
-    return xc_domain_getinfo(xen, subject, 1, &info) != 1 || info.crashed;
+    return xc_domain_getinfolist(xen, subject, 1, &info) != 1 ||
+           (info.flags & XEN_DOMINF_shutdown);
 }
 
 static int grow_grant_table(void)

@@ -2,13 +2,15 @@
 
 import pytest
 
-from lab import features, tiny
+from lab import features, paths, tiny
 from lab.guest import Guest
 from lab.machine import Machine
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("migration")]
 
-ADDRESSES = {"stock": "10.0.0.1", "optional": "10.0.0.2"}
+# Where the toolstack is Debian's, so is the other hypervisor.
+STOCK = "stock" if paths.BASE == "4.14" else paths.TOOLSTACK / "xen"
+ADDRESSES = {STOCK: "10.0.0.1", "optional": "10.0.0.2"}
 PORT = 8002
 
 
@@ -31,7 +33,7 @@ def host(xen, cable, server):
 @pytest.fixture(scope="module")
 def hosts(tmp_path_factory):
     cable = tmp_path_factory.mktemp("net") / "cable"
-    with host("stock", cable, "on") as stock, host("optional", cable, "off") as ours:
+    with host(STOCK, cable, "on") as stock, host("optional", cable, "off") as ours:
         for machine in (stock, ours):
             address = ADDRESSES[machine.config.xen]
             # It is packets that take the time, not bytes.

@@ -100,7 +100,6 @@ def test_a_guest_that_takes_all_it_may_harms_nobody(bed, type):
 
 
 @pytest.mark.full
-@pytest.mark.xfail(raises=AssertionError, reason="two of the failed tries keep a page each")
 def test_each_allocation_for_a_new_cpu_fails():
     def cost(bring_up):
         before = bed.usage()

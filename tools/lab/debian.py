@@ -18,10 +18,16 @@ from lab.machine import Machine
 class Release(NamedTuple):
     suite: str
     xen_version: str  # Of Debian's own hypervisor.
+    packages: tuple[str, ...] = ()
 
 
 # The release that each base's packages are for.
-RELEASES = {"4.14": Release("bookworm", "4.17")}
+RELEASES = {
+    "4.14": Release("bookworm", "4.17"),
+    "4.20": Release(
+        "trixie", "4.20", ("dbus", "libvirt-daemon", "libvirt-daemon-driver-xen", "libvirt-clients")
+    ),
+}
 
 XEN_OPTIONS = boot.xen_command_line(MachineConfig(memory_mib=2048, dom0_memory_mib=1024))
 
@@ -60,7 +66,8 @@ def copy_disk(release: Release, output: Path) -> Path:
     Making the first one takes minutes, and sudo unless we are root.
     """
     files = sorted(path for path in (_SCRIPT, *_FILES.rglob("*")) if path.is_file())
-    recipe = hashlib.sha256(repr([_SET_UP, *map(Path.read_bytes, files)]).encode()).hexdigest()
+    inputs = [release, _SET_UP, *map(Path.read_bytes, files)]
+    recipe = hashlib.sha256(repr(inputs).encode()).hexdigest()
     cached = paths.ROOT / "build/debian" / f"{release.suite}-{recipe[:12]}.img"
     if not cached.exists():
         _make_disk(release, cached)
@@ -97,10 +104,9 @@ def _reboot(machine: Machine) -> None:
 
 def _make_disk(release: Release, output: Path) -> None:
     output.parent.mkdir(exist_ok=True)
-    mirrors = host.run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian")
     with tempfile.TemporaryDirectory(dir=output.parent) as scratch:
         sudo = ["sudo"] if os.geteuid() else []
-        host.run(*sudo, _SCRIPT, release.suite, mirrors.split()[0], _FILES, scratch)
+        host.run(*sudo, _SCRIPT, release.suite, _FILES, scratch, *release.packages)
         linux = [
             *("-kernel", f"{scratch}/vmlinuz", "-initrd", f"{scratch}/initrd"),
             *("-append", f"root=LABEL=root console=ttyS0 {_LINUX_OPTIONS}"),

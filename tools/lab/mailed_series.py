@@ -31,7 +31,8 @@ class MailedSeries:
     """Builds are incremental, and source that has built once is not built again."""
 
     def __init__(self, repository: Path) -> None:
-        (tarball,) = (paths.ROOT / "build/downloads").glob(f"xen_{paths.BASE}.*.tar.xz")
+        (stamp,) = paths.BUILD.glob("base-*.stamp")
+        tarball = paths.ROOT / stamp.read_text().rstrip("\n").partition(" ")[2]
         host.run("tar", "-xf", tarball, "-C", repository, "--strip-components=1")
         self.git = Git(repository / ".git", repository)
         self.git("init", "--quiet")

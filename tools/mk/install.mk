@@ -10,10 +10,13 @@ DEBIAN_TOOLSTACK := $(BUILD)/toolstack-debian
 
 .PHONY: install deb iso
 
+# This sorts below Debian's xen-4.20-amd64, so GRUB's first Xen entry stays Debian's.
+BOOT_NAME = xen-$(if $(SUITE),$(VERSION:$(BASE).%=$(BASE)-%),$(VERSION))
+
 # GRUB makes a menu entry of anything else that is named /boot/xen*.
 define install-hypervisor
-install -D -m 644 $(DIST)/xen.gz $(1)/boot/xen-$(VERSION).gz
-install -D -m 644 $(DIST)/xen.config $(1)/boot/xen-$(VERSION).config
+install -D -m 644 $(DIST)/xen.gz $(1)/boot/$(BOOT_NAME).gz
+install -D -m 644 $(DIST)/xen.config $(1)/boot/$(BOOT_NAME).config
 install -D -m 644 -t $(1)/usr/lib/xen-secret-free $(DIST)/xen.efi $(DIST)/xen-syms
 endef
 
@@ -50,6 +53,10 @@ deb: xen-release status-tool $(if $(SUITE),,$(DEBIAN_TOOLSTACK).stamp) ## Build 
 	    $(STAGING)/xen-secret-free-hypervisor/etc/grub.d/42_secret_free_xen
 	install -D -m 644 tools/debian/grub/default.cfg \
 	    $(STAGING)/xen-secret-free-hypervisor/etc/default/grub.d/xen_secret_free.cfg
+ifdef SUITE # The same Xen as Debian's, so guests that it saves at shutdown come back.
+	sed -i 's/^SECRET_FREE_XEN_IS_DEFAULT=no/SECRET_FREE_XEN_IS_DEFAULT=yes/' \
+	    $(STAGING)/xen-secret-free-hypervisor/etc/default/grub.d/xen_secret_free.cfg
+endif
 	$(call package,xen-secret-free-hypervisor)
 ifndef SUITE
 	mkdir -p $(STAGING)/xen-secret-free-utils

@@ -66,7 +66,7 @@ enum { MSR_PRED_CMD, MSR_FLUSH_CMD };
 void wrmsrl(unsigned int msr, uint64_t value);
 
 extern unsigned int rsb_overwrites;
-asm ( ".macro DO_OVERWRITE_RSB; incl rsb_overwrites(%rip); .endm" );
+#define OVERWRITE_RSB "incl rsb_overwrites(%%rip)"
 
 #define SCF_verw 8
 struct cpu_info {

@@ -43,7 +43,7 @@ static const struct {
       { ON(ibrs), XPTI, DEMAND(rsb_hvm), IBPB, VERW, DEMAND(l1d_flush) } },
     { "Skylake under a hypervisor which flushes",
       { ALL_BUGS, SPEC_CTRL, FLUSHES, .bug_rsba = true, .outer_flushes = true },
-      { ON(ibrs), XPTI, DEMAND(rsb_hvm), IBPB, ON(verw_pv) } },
+      { ON(ibrs), XPTI, DEMAND(rsb_hvm), IBPB, VERW } },
     { "Silvermont",
       { .bug_meltdown = true, .bug_mds = true, SPEC_CTRL,
         .has_md_clear = true, .narrow_rsb = true },
@@ -67,6 +67,9 @@ static const struct {
       { SPEC_CTRL, .cet = true, .bug_returns = true, .bug_mds = true,
         .has_md_clear = true },
       { ON(ibrs), ON_ENTRY, IBPB, VERW } },
+    { "AMD without SRSO, on a Xen which trusts SMEP",
+      { SPEC_CTRL, .smep_guards_rsb = true },
+      { ON(thunk), DEMAND(rsb_hvm), ON(ibpb_switch) } },
     { "AMD without SRSO",
       { SPEC_CTRL },
       { ON(thunk), RSB, ON(ibpb_switch) } },
@@ -144,12 +147,13 @@ static void user_space_gains_nothing(uint64_t seed)
     if ( f.bug_returns && f.has_ibpb )
         CHECK(ALWAYS(ibpb_entry_hvm) && AGAINST_PV(ibpb_entry_pv) &&
               ALWAYS(rsb_hvm) && AGAINST_PV(rsb_pv));
-    CHECK(AGAINST_PV(rsb_pv));
+    CHECK(AGAINST_PV(rsb_pv) || (f.smep_guards_rsb && !f.pv32));
     CHECK(ALWAYS(rsb_hvm) || !f.narrow_rsb);
 
     /* Sampling. */
     CHECK(!f.bug_meltdown || (ALWAYS(xpti_hwdom) && ALWAYS(xpti_domu)));
-    CHECK(!f.bug_mds || !f.has_md_clear || ALWAYS(verw_pv));
+    CHECK(!f.bug_mds || !f.has_md_clear ||
+          (ALWAYS(verw_pv) && out[SF_MIT_verw_hvm].mode == SF_MODE_on_demand));
 }
 
 static void command_line_wins(uint64_t seed)

@@ -29,6 +29,8 @@ struct sf_facts {
     bool bug_meltdown, bug_l1tf, bug_mds, bug_bhi;
     bool bug_rsba;              /* Retpolines are not safe. */
     bool bug_returns;           /* Branch type confusion, or SRSO. */
+    bool unfixed_mds, unfixed_returns; /* Suspected, with no remedy at hand. */
+    bool smep_guards_rsb;       /* It stops returns to a PV guest's code. */
     bool narrow_rsb;            /* It keeps only the low 32 bits. */
     bool has_ibrs, has_eibrs, has_ibpb, has_md_clear, has_l1d_flush;
     bool outer_flushes;         /* A hypervisor below us flushes on VMEntry. */

@@ -28,6 +28,7 @@ void sf_console_drain(void);
 
 /* The host is going down, and what it has to say matters more. */
 void sf_console_crash(void);
+bool sf_is_crashing(void);
 
 #else
 

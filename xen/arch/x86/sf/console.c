@@ -164,3 +164,8 @@ void sf_console_crash(void)
 {
     crashing = true;
 }
+
+bool sf_is_crashing(void)
+{
+    return crashing;
+}

@@ -19,7 +19,9 @@
 
 #define FOR_KERNEL(m) DECISION(m, "it hides a guest's kernel from its user space")
 #define UNAFFECTED    DECISION(off, "the CPU is not affected")
-#define BY_OUTER      DECISION(off, "the hypervisor below does it")
+#define NO_REMEDY(suspect) \
+    ((suspect) ? DECISION(off, "the CPU may be affected, but lacks the microcode") \
+               : UNAFFECTED)
 
 static const char *__init obstacle(enum sf_mitigation m,
                                    const struct sf_facts *f)
@@ -114,18 +116,21 @@ static struct sf_decision __init by_default(enum sf_mitigation m,
 
     case SF_MIT_ibpb_entry_pv:
         if ( !f->bug_returns )
-            return UNAFFECTED;
+            return NO_REMEDY(f->unfixed_returns);
         if ( !asked[SF_MIT_ibpb_switch] )
             return DECISION(on, "it stands in for ibpb");
         return against_pv_user(f, earlier);
 
     case SF_MIT_ibpb_entry_hvm:
-        return f->bug_returns ? FOR_KERNEL(on) : UNAFFECTED;
+        return f->bug_returns ? FOR_KERNEL(on) : NO_REMEDY(f->unfixed_returns);
 
     /* Not every IBPB on entry is complete without the RSB overwrite. */
     case SF_MIT_rsb_pv:
         if ( earlier[SF_MIT_ibpb_entry_pv].mode == SF_MODE_on )
             return DECISION(on, "it goes with ibpb-entry");
+        if ( f->smep_guards_rsb && !f->pv32 &&
+             earlier[SF_MIT_ibpb_entry_pv].mode == SF_MODE_off )
+            return DECISION(off, "SMEP does the job");
         return against_pv_user(f, earlier);
 
     /*
@@ -151,14 +156,12 @@ static struct sf_decision __init by_default(enum sf_mitigation m,
 
     case SF_MIT_verw_pv:
         if ( !f->bug_mds )
-            return UNAFFECTED;
+            return NO_REMEDY(f->unfixed_mds);
         return FOR_KERNEL(on);
 
     case SF_MIT_verw_hvm:
         if ( !f->bug_mds )
-            return UNAFFECTED;
-        if ( f->outer_flushes )
-            return BY_OUTER;
+            return NO_REMEDY(f->unfixed_mds);
         return DECISION(on_demand,
                         "between domains, after foreign data, into user mode");
 
@@ -166,7 +169,7 @@ static struct sf_decision __init by_default(enum sf_mitigation m,
         if ( !f->bug_l1tf )
             return UNAFFECTED;
         if ( f->outer_flushes )
-            return BY_OUTER;
+            return DECISION(off, "the hypervisor below does it");
         return DECISION(on_demand, "between domains, after foreign data");
 
     case SF_MIT_xpti_hwdom:

@@ -235,7 +235,7 @@ void sf_policy_init_domain(struct domain *d)
 
 static always_inline void overwrite_rsb(void)
 {
-    asm volatile ( "DO_OVERWRITE_RSB" ::: "rax", "rcx", "memory" );
+    asm volatile ( OVERWRITE_RSB ::: "rax", "rcx", "memory" );
 }
 
 static void flush_predictors(void)

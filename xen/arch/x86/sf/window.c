@@ -181,6 +181,10 @@ bool sf_may_inspect(const struct domain *owner)
 
 static bool may_open(const struct domain *owner, l1_pgentry_t pte)
 {
+    /* The keys of crash-debug-*= look at every domain. */
+    if ( sf_is_crashing() )
+        return true;
+
     /* The fault may have cost an interrupted #PF handler its %cr2. */
     if ( in_irq() && !is_idle_vcpu(sf_loaded_vcpu()) )
         return false;

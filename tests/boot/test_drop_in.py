@@ -1,0 +1,69 @@
+"""The packages on a server that keeps Debian's own toolstack, with guests that it already has."""
+
+import json
+
+import pytest
+
+from lab import debian, paths, tiny
+from lab.guest import Guest, GuestConfig
+
+pytestmark = pytest.mark.full
+
+RELEASE = debian.RELEASES[paths.BASE]
+KINDS = ("pv", "pvh", "hvm")
+# As a Debian server has them: xl's in /etc/xen, and libvirt's in its own store.
+SETTINGS = {
+    "pv": "kernel = '/guests/selftest'",
+    "pvh": "kernel = '/guests/selftest'",
+    "hvm": "firmware_override = '/guests/selftest'; vga = 'none'; vnc = 0",
+}
+LIBVIRT_SYSTEMS = {
+    "pv": "<type machine='xenpv'>linux</type><kernel>/guests/selftest</kernel>",
+    "pvh": "<type machine='xenpvh'>xenpvh</type><kernel>/guests/selftest</kernel>",
+    "hvm": "<type>hvm</type><loader type='rom'>/guests/selftest</loader>",
+}
+VIRSH = "virsh -c xen:///system"
+
+
+def define_guests(machine):
+    for kind in KINDS:
+        text = (
+            f"name = 'xl-{kind}'; type = '{kind}'; memory = 16; vcpus = 2; "
+            f"on_poweroff = 'preserve'; {SETTINGS[kind]}"
+        )
+        machine.run(f'echo "{text}" >/etc/xen/xl-{kind}.cfg')
+    for kind, system in LIBVIRT_SYSTEMS.items():
+        text = (
+            f"<domain type='xen'><name>virsh-{kind}</name><memory unit='MiB'>16</memory>"
+            f"<vcpu>2</vcpu><os>{system}</os><on_poweroff>preserve</on_poweroff></domain>"
+        )
+        machine.run(f'echo "{text}" >/tmp/guest.xml && {VIRSH} define /tmp/guest.xml')
+
+
+def run_guests(machine):
+    for kind in KINDS:
+        for name, start, stop in (
+            (f"xl-{kind}", "xl create -q /etc/xen/{}.cfg", "xl destroy {}"),
+            (f"virsh-{kind}", f"{VIRSH} start {{}}", f"{VIRSH} destroy {{}}"),
+        ):
+            machine.run(f": >/var/log/xen/console/guest-{name}.log && {start.format(name)}")
+            guest = Guest(machine, GuestConfig(name))
+            guest.domid = int(machine.run(f"xl domid {name}").output)
+            if kind == "hvm":
+                tiny.tell(guest, "cmdline", "")
+            assert tiny.verdict(guest) == ("PASS", "")
+            machine.run(stop.format(name))
+
+
+def test_installing_and_rebooting_is_all_that_it_takes(tmp_path):
+    disk = debian.copy_disk(RELEASE, tmp_path / "disk")
+    debs = {f"/root/{deb.name}": deb for deb in paths.DIST.glob("*.deb")}
+    assert len(debs) == 2, "run make deb"
+    with debian.booted(disk, "bios", debs | tiny.files("selftest")) as machine:
+        machine.run("apt-get install -y /root/*.deb")
+
+    with debian.booted(disk, "bios") as machine:
+        assert json.loads(machine.run("xen-secret-free status --json").output)["secret_free"]
+        assert debian.XEN_OPTIONS in machine.run("xl info xen_commandline").output
+        define_guests(machine)
+        run_guests(machine)
