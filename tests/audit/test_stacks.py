@@ -170,3 +170,16 @@ def test_stack_overflow_gives_a_readable_report(type):
     assert "Xen stack overflow" in report
     assert report.count("do_grant_table_op+0x5") > 100
     assert re.search(r"(pv|hvm)_hypercall\+|lstar_enter\+", report)
+
+
+def test_a_fatal_nmi_inside_xen_gives_a_readable_report():
+    """The report copies registers from the top of an IST stack, below a guard page."""
+    machine = Machine(config("release", "noreboot", "nmi=fatal", cpus=1))
+    with pytest.raises(LabError, match="Xen reported trouble"), machine:
+        xen = XenMemory(machine)
+        with gdbstub.attach(machine) as debugger:
+            debugger.send_nmi(debugger.run_to(xen.symbols["do_softirq"]))
+        machine.wait_for_console("Manual reset required")
+
+    assert re.search(r"FATAL TRAP: vec(tor =)? 2", machine.console())
+    assert "FATAL PAGE FAULT" not in machine.console()

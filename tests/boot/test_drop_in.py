@@ -7,7 +7,10 @@ import pytest
 from lab import debian, paths, tiny
 from lab.guest import Guest, GuestConfig
 
-pytestmark = pytest.mark.full
+pytestmark = [
+    pytest.mark.full,
+    pytest.mark.skipif(paths.BASE == "4.14", reason="it has a toolstack of its own"),
+]
 
 RELEASE = debian.RELEASES[paths.BASE]
 KINDS = ("pv", "pvh", "hvm")
@@ -49,8 +52,6 @@ def run_guests(machine):
             machine.run(f": >/var/log/xen/console/guest-{name}.log && {start.format(name)}")
             guest = Guest(machine, GuestConfig(name))
             guest.domid = int(machine.run(f"xl domid {name}").output)
-            if kind == "hvm":
-                tiny.tell(guest, "cmdline", "")
             assert tiny.verdict(guest) == ("PASS", "")
             machine.run(stop.format(name))
 

@@ -23,6 +23,7 @@ def config(**changes):
     return features.config(
         "optional",
         *("argo=1", "altp2m=1", "pv-l1tf=domu"),
+        "nmi=dom0",  # A debug key sends one, at which a debug build would stop.
         guests=GUESTS,
         programs=("introspect", "platform"),
         files={"/boot/shim": paths.hypervisor_dir("optional") / "xen"},

@@ -14,8 +14,11 @@ test-4.20: ## Build on Xen 4.20, boot guests on it and run the short audit
 allow-list-4.20:
 	@$(MAKE) BASE=4.20 allow-list
 
-# The host tests and most boot tests are tied to 4.14's source or toolstack.
+# The host tests are of shared code, and those of the advisories and the toolstack are for 4.14.
 TEST_DEPS_4.20 := images xen-release guests dom0-programs lint-registers
-FULL_DEPS_4.20 := xen-debug xen-stock status-tool deb series
+FULL_DEPS_4.20 := $(addprefix xen-,debug nosf stock optional no-hvm no-pv no-shadow) \
+                  status-tool deb series
 TESTS_4.20     := tests/audit/test_audit.py::TestSecretFree
-FULL_TESTS_4.20 := tests/audit tests/boot/test_status_tool.py
+FULL_TESTS_4.20 := $(addprefix tests/,audit features series stress) \
+                   $(patsubst %,tests/boot/test_%.py,drop_in firmware hvm_walk linux_guests \
+                                                     rare_paths roots status_tool)
