@@ -19,6 +19,8 @@ def test_32_bit_pv(machine):
 def test_pv_under_the_shim(amd):
     """Under Bochs the shim counts no cores, and divides by zero before it reaches our code."""
     shim = {"pvshim": 1, "pvshim_path": "/boot/shim", "pvshim_cmdline": "pv-shim console=xen,pv"}
+    # 4.20 takes QEMU's CPU for a K8, and as a guest faults on that model's errata.
+    shim["msr_relaxed"] = 1
     guest = tiny.start(
         amd,
         "selftest",
