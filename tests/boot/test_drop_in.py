@@ -23,7 +23,13 @@ SETTINGS = {
 LIBVIRT_SYSTEMS = {
     "pv": "<type machine='xenpv'>linux</type><kernel>/guests/selftest</kernel>",
     "pvh": "<type machine='xenpvh'>xenpvh</type><kernel>/guests/selftest</kernel>",
-    "hvm": "<type>hvm</type><loader type='rom'>/guests/selftest</loader>",
+    "hvm": "<type>hvm</type><boot dev='hd'/>",
+}
+# libvirt cannot replace the firmware, so its HVM guest boots a disk, and says "ok" on COM1.
+BOOT_SECTOR = bytes.fromhex("baf803 b06fee b06bee f4 ebfd").ljust(510, b"\0") + b"\x55\xaa"
+LIBVIRT_DEVICES = {
+    "hvm": "<disk type='file'><driver name='qemu' type='raw'/><source file='/guests/disk'/>"
+    "<target dev='hda'/></disk><serial type='file'><source path='/tmp/com1'/></serial>"
 }
 VIRSH = "virsh -c xen:///system"
 
@@ -37,8 +43,9 @@ def define_guests(machine):
         machine.run(f'echo "{text}" >/etc/xen/xl-{kind}.cfg')
     for kind, system in LIBVIRT_SYSTEMS.items():
         text = (
-            f"<domain type='xen'><name>virsh-{kind}</name><memory unit='MiB'>16</memory>"
-            f"<vcpu>2</vcpu><os>{system}</os><on_poweroff>preserve</on_poweroff></domain>"
+            f"<domain type='xen'><name>virsh-{kind}</name><memory unit='MiB'>64</memory>"
+            f"<vcpu>2</vcpu><os>{system}</os><on_poweroff>preserve</on_poweroff>"
+            f"<devices>{LIBVIRT_DEVICES.get(kind, '')}</devices></domain>"
         )
         machine.run(f'echo "{text}" >/tmp/guest.xml && {VIRSH} define /tmp/guest.xml')
 
@@ -52,7 +59,10 @@ def run_guests(machine):
             machine.run(f": >/var/log/xen/console/guest-{name}.log && {start.format(name)}")
             guest = Guest(machine, GuestConfig(name))
             guest.domid = int(machine.run(f"xl domid {name}").output)
-            assert tiny.verdict(guest) == ("PASS", "")
+            if name == "virsh-hvm":
+                machine.run("until grep -q ok /tmp/com1; do sleep 1; done")
+            else:
+                assert tiny.verdict(guest) == ("PASS", "")
             machine.run(stop.format(name))
 
 
@@ -60,7 +70,9 @@ def test_installing_and_rebooting_is_all_that_it_takes(tmp_path):
     disk = debian.copy_disk(RELEASE, tmp_path / "disk")
     debs = {f"/root/{deb.name}": deb for deb in paths.DIST.glob("*.deb")}
     assert len(debs) == 2, "run make deb"
-    with debian.booted(disk, "bios", debs | tiny.files("selftest")) as machine:
+    files = {"/guests/disk": tmp_path / "guest-disk", **tiny.files("selftest")}
+    files["/guests/disk"].write_bytes(BOOT_SECTOR.ljust(1 << 20, b"\0"))
+    with debian.booted(disk, "bios", debs | files) as machine:
         machine.run("apt-get install -y /root/*.deb")
 
     with debian.booted(disk, "bios") as machine:

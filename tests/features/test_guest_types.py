@@ -2,7 +2,7 @@
 
 import pytest
 
-from lab import features, tiny
+from lab import features, paths, tiny
 
 pytestmark = pytest.mark.full
 
@@ -18,9 +18,9 @@ def test_32_bit_pv(machine):
 @pytest.mark.xdist_group("amd")
 def test_pv_under_the_shim(amd):
     """Under Bochs the shim counts no cores, and divides by zero before it reaches our code."""
-    shim = {"pvshim": 1, "pvshim_path": "/boot/shim", "pvshim_cmdline": "pv-shim console=xen,pv"}
-    # 4.20 takes QEMU's CPU for a K8, and as a guest faults on that model's errata.
-    shim["msr_relaxed"] = 1
+    # As QEMU's guest, 4.20 faults on the errata of the K8, and is told that XSAVE needs no room.
+    options = "pv-shim console=xen,pv" + ("" if paths.BASE == "4.14" else " xsave=0")
+    shim = {"pvshim": 1, "pvshim_path": "/boot/shim", "pvshim_cmdline": options, "msr_relaxed": 1}
     guest = tiny.start(
         amd,
         "selftest",

@@ -2,11 +2,13 @@
 
 import pytest
 
-from lab import tiny
+from lab import paths, tiny
 from lab.machine import Machine
 from lab.stress import testbed
 
 KINDS = {"pv": ("pv", {}), "hap": ("pvh", {}), "shadow": ("pvh", {"hap": 0})}
+if paths.BASE != "4.14":
+    del KINDS["shadow"]  # Its release build has none.
 
 
 def cycle(bed, count):
@@ -17,7 +19,7 @@ def cycle(bed, count):
         "  xl create -q /etc/xen/$1.cfg || exit;"
         "  until grep -q RESULT $log; do sleep 0.05; done;"
         "  grep 'RESULT: PASS' $log >/dev/null && xl destroy $1 || exit;"
-        "  set -- $2 $3 $1;"
+        '  set -- "$@" $1; shift;'
         "done",
         timeout=600 + 10 * count,
     )

@@ -2,10 +2,8 @@
 
 import re
 
-# A debug build of 4.20 warns that QEMU reports a compressed XSAVE size without having XSAVEC.
-_WARNING = r"Xen WARN at (?!arch/x86/xstate\.c:).*\n"
 _TROUBLE = re.compile(
-    rf"\(XEN\) .*(Assertion .* failed|Xen BUG at|{_WARNING}|Panic on CPU|FATAL TRAP"
+    r"\(XEN\) .*(Assertion .* failed|Xen BUG at|Xen WARN at|Panic on CPU|FATAL TRAP"
     r"|Early fatal page fault|Secret-free violation|Hardware Dom\d+ (crashed|halted))"
 )
 _CONTROL = re.compile(r"\x1b\[[0-9;?=]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from lab import boot, host, paths
+from lab import boot, host, paths, qemu
 from lab.config import Firmware, MachineConfig
 from lab.machine import Machine
 
@@ -87,6 +87,7 @@ def booted(
         config = MachineConfig(
             disk=disk,
             cpus=1,
+            cpu_model=None if qemu.nested_kvm_works() else qemu.LIBVIRT_CPU,
             firmware=firmware,
             device_model=True,
             qemu_args=["-no-shutdown", "-drive", f"if=virtio,format=raw,file={archive.name}"],

@@ -16,6 +16,10 @@ _TCG_CPU = "max,-rdtscp,-smap,-smep"
 # L1TF nor MDS, whose warnings would hold up the boot.
 THREADED_CPU = f"{_TCG_CPU},vendor=GenuineIntel,family=6,model=122"
 
+# libvirt has to find a model that the CPU covers, and those that suit AMD need VME. TCG lacks it,
+# but nothing in long mode uses it.
+LIBVIRT_CPU = f"{_TCG_CPU},+vme,x-force-features=on"
+
 
 def nested_kvm_works() -> bool:
     """/dev/kvm alone proves nothing: Xen needs VMX or SVM inside it."""

@@ -6,6 +6,7 @@
  *   seed=N calls=N          the calls are shared between the vCPUs
  *   first=D peers=N         the domains that grant to and signal each other
  *   victim=D victim_frame=N a keeper, which bad arguments name
+ *   shadow=1                says that a PVH guest has no nested paging
  *
  * It ends with no grant mapped, and prints how often each call worked.
  */

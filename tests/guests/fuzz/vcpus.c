@@ -30,7 +30,9 @@ static void initialise_idler(void)
     {
         state->hvm.mode = spoil(VCPU_HVM_MODE_64B);
         state->hvm.cpu_regs.x86_64.cr0 = spoil(read_reg(cr0));
-        state->hvm.cpu_regs.x86_64.cr3 = pick_frame(DATA) << PAGE_SHIFT;
+        /* Xen ends a shadowed guest which gives a vCPU's root away. */
+        state->hvm.cpu_regs.x86_64.cr3 =
+            arg("shadow", 0) ? read_reg(cr3) : pick_frame(DATA) << PAGE_SHIFT;
         state->hvm.cpu_regs.x86_64.cr4 = spoil(read_reg(cr4));
         state->hvm.cpu_regs.x86_64.efer = one_in(8) * rdmsr(MSR_EFER);
     }

@@ -54,6 +54,8 @@ def start(
         f"first={probe.domid + 1} peers={len(types)}"
         f" victim={victim.guest.domid} victim_frame={victim.frame}"
     )
+    if extra and extra.get("hap") == 0:
+        shared += " shadow=1"
     share = math.ceil(calls / sum(_SPEED[type] for type in types))
     guests = [
         tiny.start(

@@ -35,11 +35,12 @@ static void wipe_io(struct vcpu *v)
 static void wipe_scratch(struct vcpu *v)
 {
     struct sf_local *local = sf_local();
+    void *xlat = COMPAT_ARG_XLAT_VIRT_BASE;
 
     wipe_io(v);
     memset(local->decode_state, 0, sizeof(local->decode_state));
     memset(vcpu_mc_state(v), 0, sizeof(struct mc_state));
-    memset(COMPAT_ARG_XLAT_VIRT_BASE, 0, COMPAT_ARG_XLAT_SIZE);
+    memset(xlat, 0, COMPAT_ARG_XLAT_SIZE);
 
     /* Stale since the vCPU was scheduled in. */
     memset(&v->arch.priv->user_regs, 0, sizeof(v->arch.priv->user_regs));
