@@ -27,9 +27,10 @@ LIBVIRT_SYSTEMS = {
 }
 # libvirt cannot replace the firmware, so its HVM guest boots a disk, and says "ok" on COM1.
 BOOT_SECTOR = bytes.fromhex("baf803 b06fee b06bee f4 ebfd").ljust(510, b"\0") + b"\x55\xaa"
-LIBVIRT_DEVICES = {
-    "hvm": "<disk type='file'><driver name='qemu' type='raw'/><source file='/guests/disk'/>"
-    "<target dev='hda'/></disk><serial type='file'><source path='/tmp/com1'/></serial>"
+LIBVIRT_HARDWARE = {
+    "hvm": "<features><acpi/><apic/><pae/></features><devices>"
+    "<disk type='file'><driver name='qemu' type='raw'/><source file='/guests/disk'/>"
+    "<target dev='hda'/></disk><serial type='file'><source path='/tmp/com1'/></serial></devices>"
 }
 VIRSH = "virsh -c xen:///system"
 
@@ -45,7 +46,7 @@ def define_guests(machine):
         text = (
             f"<domain type='xen'><name>virsh-{kind}</name><memory unit='MiB'>64</memory>"
             f"<vcpu>2</vcpu><os>{system}</os><on_poweroff>preserve</on_poweroff>"
-            f"<devices>{LIBVIRT_DEVICES.get(kind, '')}</devices></domain>"
+            f"{LIBVIRT_HARDWARE.get(kind, '')}</domain>"
         )
         machine.run(f'echo "{text}" >/tmp/guest.xml && {VIRSH} define /tmp/guest.xml')
 
