@@ -74,10 +74,12 @@ def boot_cost(xen, gib):
         text = machine.console()
         first = re.search(r"\(XEN\) \[(\w{16})\]", text)[1]
         last = re.search(r"\[(\w{16})\] Freed \d+kB init memory", text)[1]
+        # This step waits for the RTC's next second.
+        wait = re.search(r"\[(\w{16})\].*\n.*\[(\w{16})\] Allocated console ring", text)
+        ticks = int(last, 16) - int(first, 16) - (int(wait[2], 16) - int(wait[1], 16))
         free = testbed.Testbed(machine).usage().free_pages
         # In lockstep, the TSC ticks four times for each instruction.
-        instructions = (int(last, 16) - int(first, 16)) // 4
-        return instructions, gib * FRAMES_PER_GIB - free - (machine.config.dom0_memory_mib << 8)
+        return ticks // 4, gib * FRAMES_PER_GIB - free - (machine.config.dom0_memory_mib << 8)
 
 
 @pytest.mark.parametrize("xen", ["release", "stock"])
