@@ -441,6 +441,22 @@ def test_a_pin_that_has_gone_is_followed(debian):
     assert "Moved the pin" in debian.make("update-base")
 
 
+def test_the_pinned_file_replaces_one_that_was_followed(debian, tmp_path):
+    (pinned,) = (debian.project.root / "build/downloads").glob("xen_4.20*")
+    kept = shutil.copy(pinned, tmp_path)
+    shutil.rmtree(debian.project.root / "build")
+    debian.publish("4.20.2", b="b changed\n")
+    assert "hook" in debian.make("source", f"FALLBACK_TARBALL={__file__}", fails=True)
+    assert "cannot download" in debian.make("source", "FOLLOW=no", fails=True)
+    debian.make("source", f"TARBALL={kept}")
+    assert debian.built() == "a fixed\nb hooked\n"
+
+    debian.publish("4.20.3", c="c\n")
+    assert "Moved the pin" in debian.make("update-base", f"TARBALL={kept}")
+    debian.make("source", f"TARBALL={kept}")
+    assert debian.built() == "a fixed\nb hooked\nc\n"
+
+
 def test_a_pin_that_moved_to_the_main_archive_is_kept(debian):
     shutil.rmtree(debian.project.root / "build")
     shutil.move(debian.security / "pool/updates", debian.main / "pool")
@@ -476,6 +492,10 @@ def test_local_patches_go_on_top_and_stay_out_of_the_series(project):
     assert "b mended" in project.read("dist/4.14/xen.gz")
     assert project.exported() == before
 
+    assert "drop your local patches" in project.run("./configure", fails=True)
+
+    write(local / "2.patch", "--- /dev/null\n+++ b/tools/new.c\n@@ -0,0 +1 @@\n+new\n")
+    assert "reach only the hypervisor" in project.make("xen-release", fails=True)
     write(local / "2.patch", fix)
     assert "2.patch does not apply" in project.make("xen-release", fails=True)
     (local / "2.patch").rename(local / "2.patch.txt")

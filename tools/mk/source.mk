@@ -17,6 +17,11 @@ ORIGINS := TARBALL='$(TARBALL)' FALLBACK_TARBALL='$(FALLBACK_TARBALL)' \
 # The stamp holds the version that is in the store, which may have replaced the pinned one.
 BASE_VERSION = $(or $(firstword $(file <$(BASE_STAMP))),$(BASE_VERSION_$(BASE)))
 
+# Whoever names a file or forbids following wants the pinned one after all.
+ifneq ($(BASE_VERSION),$(BASE_VERSION_$(BASE)))
+$(BASE_STAMP): $(if $(TARBALL)$(filter-out yes,$(FOLLOW)),FORCE)
+endif
+
 .PHONY: build-packages source tree export series update-base
 
 build-packages:
@@ -29,7 +34,7 @@ $(BASE_STAMP): | build-packages
 
 # series.id and stock.id name git trees, and are rewritten only when those change.
 $(BUILD)/%.id: $(BASE_STAMP) FORCE | build-packages
-	@$(SERIES) apply $(addprefix --local ,$(LOCAL_PATCHES)) $* $@
+	@$(SERIES) apply $(if $(LOCAL_PATCHES),--local '$(LOCAL_PATCHES)') $* $@
 
 source: $(BUILD)/series.id $(BUILD)/stock.id
 	@$(SERIES) checkout $(BUILD)/series.id $(SOURCE)

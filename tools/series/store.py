@@ -66,6 +66,11 @@ def apply_local(store: Git, tree: str, directory: Path) -> str:
                     f"{patch} does not apply on top of the series\n{error}\n"
                     "Remove it if the base has it by now, or adapt it in the tree of make tree."
                 ) from error
+            if unbuilt := git("diff-index", "--cached", "--name-only", tree, "--", "tools"):
+                raise SeriesError(
+                    f"{patch} changes {unbuilt.splitlines()[0]}, "
+                    "but local patches reach only the hypervisor"
+                )
         return git("write-tree")
 
 

@@ -31,6 +31,7 @@ TYPE_SAFE(unsigned long, gfn);
 #define gfn_eq(a, b)  (gfn_x(a) == gfn_x(b))
 
 #define always_inline   inline
+#define noinline        __attribute__((__noinline__))
 #define likely(x)       (!!(x))
 #define unlikely(x)     (!!(x))
 #define ARRAY_SIZE(a)   (sizeof(a) / sizeof(*(a)))

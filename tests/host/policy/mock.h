@@ -66,7 +66,7 @@ enum { MSR_PRED_CMD, MSR_FLUSH_CMD };
 void wrmsrl(unsigned int msr, uint64_t value);
 
 extern unsigned int rsb_overwrites;
-#define OVERWRITE_RSB "incl rsb_overwrites(%%rip)"
+asm ( ".macro DO_OVERWRITE_RSB; incl rsb_overwrites(%rip); .endm" );
 
 #define SCF_verw 8
 struct cpu_info {

@@ -17,8 +17,6 @@
 
 #define GUEST_AREA_PAGES 0
 
-#define OVERWRITE_RSB "DO_OVERWRITE_RSB"
-
 #define guest_pks_enabled(v) false
 
 #define io_request(v, vio)   ((vio)->io_req)
@@ -39,9 +37,6 @@
 
 /* A vCPU's runstate and time areas, and one more while either is replaced. */
 #define GUEST_AREA_PAGES 3
-
-/* Clang needs help to keep the labels of two copies apart. */
-#define OVERWRITE_RSB "DO_OVERWRITE_RSB xu=%="
 
 #define io_request(v, vio)   (vcpu_io(v)->req)
 #define io_completes(v, vio) (vcpu_io(v)->completion != VIO_no_completion)

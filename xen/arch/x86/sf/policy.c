@@ -233,9 +233,10 @@ void sf_policy_init_domain(struct domain *d)
     d->arch.serial = arch_fetch_and_add(&last_serial, 1) + 1;
 }
 
-static always_inline void overwrite_rsb(void)
+/* Clang cannot keep the labels of two copies apart. */
+static noinline void overwrite_rsb(void)
 {
-    asm volatile ( OVERWRITE_RSB ::: "rax", "rcx", "memory" );
+    asm volatile ( "DO_OVERWRITE_RSB" ::: "rax", "rcx", "memory" );
 }
 
 static void flush_predictors(void)
