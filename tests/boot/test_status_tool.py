@@ -63,8 +63,10 @@ def test_it_follows_the_state_of_the_host():
 def test_bad_boot_options_are_reported_and_leave_the_defaults():
     values = ["mapcache=33", "mapcache=256", "mapcache=0", "mapcache=8x", "global-p2m=maybe", "x"]
     with boot("debug", [f"secret-free={value}" for value in values]) as machine:
+        # Options are read before the serial port is set up.
+        log = machine.run("xl dmesg").output
         for value in values:
-            assert f'parameter "secret-free" has invalid value "{value}"' in machine.console()
+            assert f'parameter "secret-free" has invalid value "{value}"' in log
 
         symbols = host.run("nm", machine.xen_syms)
         for name, size, default in (("mapcache_entries", "w", 32), ("global_p2m", "b", 1)):
@@ -83,6 +85,7 @@ def test_it_says_so_on_stock_xen():
         }
 
 
+@pytest.mark.skipif(paths.BASE != "4.14", reason="its libraries need Debian 13's C library")
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
