@@ -22,6 +22,8 @@
 #include <xenforeignmemory.h>
 #include <xen/vm_event.h>
 
+#include "domain.h"
+
 #define MSR_LSTAR        0xc0000082
 #define HYPERCALL_LENGTH 3
 
@@ -197,6 +199,7 @@ static void do_fork(void)
         .flags = XEN_DOMCTL_CDF_hvm | XEN_DOMCTL_CDF_hap,
         .max_vcpus = 1, .max_evtchn_port = 1023,
         .max_grant_frames = 1, .max_maptrack_frames = 1,
+        GRANT_OPTIONS
         .arch.emulation_flags = XEN_X86_EMU_LAPIC,
     };
     char parent[XC_PAGE_SIZE], child[XC_PAGE_SIZE];

@@ -18,6 +18,8 @@
 #include <xenctrl.h>
 #include <xen/hvm/save.h>
 
+#include "domain.h"
+
 #define PV      0
 #define SHADOW  XEN_DOMCTL_CDF_hvm
 #define HAP     (XEN_DOMCTL_CDF_hvm | XEN_DOMCTL_CDF_hap)
@@ -42,6 +44,7 @@ static int create_domain(void)
     struct xen_domctl_createdomain config = {
         .flags = flags, .max_vcpus = VCPUS, .max_evtchn_port = 1023,
         .max_grant_frames = GRANT_FRAMES, .max_maptrack_frames = 1,
+        GRANT_OPTIONS
         .arch.emulation_flags = flags == PV ? 0 : XEN_X86_EMU_LAPIC,
     };
 

@@ -27,6 +27,11 @@ def test_tiger_lake_passes_the_audit():
         assert "Hardware Assisted Paging (HAP) detected" in machine.console()
         assert nested.residue(machine, plant=1, stay=2) == set()
 
+        # By the time that Xen refuses this, the domain has VMX's APIC access page.
+        settings = "name='refused'; type='pvh'; memory=16; kernel='/guests/canary'"
+        refusal = machine.run(f'xl create /dev/null "{settings}; max_grant_frames=0"', check=False)
+        assert "domain creation fail" in refusal.output
+
         for kind in ("pv", "pvh"):
             guest = features.start_owner(machine, "canary", kind, vcpus=2)
             guest.wait_for_console("connected")

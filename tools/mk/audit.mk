@@ -5,7 +5,7 @@ DOM0_SOURCES  := $(filter-out $(if $(SUITE),tests/dom0/xsa-%),$(wildcard tests/d
 DOM0_PROGRAMS := $(DOM0_SOURCES:tests/dom0/%.c=$(BUILD)/dom0/%)
 DOM0_PREFIX   := $(BUILD)/toolstack/usr/local
 
-$(BUILD)/dom0/%: tests/dom0/%.c tests/guests/canary.h | toolstack
+$(BUILD)/dom0/%: tests/dom0/%.c tests/guests/canary.h tests/dom0/domain.h | toolstack
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -O2 -Wall -Wextra -Werror -D__XEN_TOOLS__ -isystem $(DOM0_PREFIX)/include \
 	    -o $@ $< $(TOOLSTACK_LDFLAGS) -L$(DOM0_PREFIX)/lib -Wl,--as-needed,-rpath-link,$(DOM0_PREFIX)/lib \
