@@ -50,14 +50,10 @@ def test_a_hundred_guests_on_16_gib_and_8_cpus():
 
 
 def test_ram_beyond_a_hole_of_a_terabyte():
-    sparse = (
-        # With room for this much, QEMU puts all but 2 GiB above AMD's HyperTransport range.
-        *("-global", "q35-pcihost.pci-hole64-size=1100G", "-global", "max-x86_64-cpu.phys-bits=44"),
-        # A slot brings an SRAT, from which Xen learns of the hole.
-        *("-m", "slots=1,maxmem=5G"),
-    )
+    # With room for this much, QEMU puts all but 2 GiB above AMD's HyperTransport range.
+    # Xen compresses only holes above its first RAM past 4 GiB, so its tables are sparse.
+    sparse = ("-m", "slots=1,maxmem=1100G", "-global", "max-x86_64-cpu.phys-bits=44")
     with host("debug", 4, qemu_args=sparse) as machine:
-        assert "PFN compression on bits" in machine.console()
         bed = testbed.Testbed(machine)
         keepers = [Keeper(bed, "pv"), Keeper(bed, "pvh")]
         assert keepers[0].frame >= 1024 * FRAMES_PER_GIB
