@@ -104,6 +104,7 @@ def test_each_allocation_for_a_new_cpu_fails():
     def cost(bring_up):
         before = bed.usage()
         bring_up()
+        bed.wait_for_domains(1)
         return before.free_pages - bed.usage().free_pages
 
     # A CPU that was online before still has its idle vCPU.
@@ -114,6 +115,9 @@ def test_each_allocation_for_a_new_cpu_fails():
             place = {"socket-id": 0, "core-id": core, "thread-id": 0}
             machine.qmp("device_add", {"driver": "max-x86_64-cpu", **place})
             machine.run(f"platform add-cpu {core}")
+        # Starving takes a domain, and Xen keeps some memory from the first one on.
+        tiny.start(machine, "spin", type="pvh").destroy()
+        bed.wait_for_domains(1)
         usual = cost(lambda: machine.run("xen-hptool cpu-online 1"))
         starved = cost(lambda: starve(bed, "cpu"))
         # xmalloc() may need one more page for one CPU than for another.
