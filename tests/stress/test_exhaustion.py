@@ -105,7 +105,9 @@ def test_each_allocation_for_a_new_cpu_fails():
         before = bed.usage()
         bring_up()
         bed.wait_for_domains(1)
-        return before.free_pages - bed.usage().free_pages
+        after = bed.usage()
+        print(before, after)
+        return before.free_pages - after.free_pages
 
     # A CPU that was online before still has its idle vCPU.
     empty_slots = ("-smp", "1,cores=3,maxcpus=3", *testbed.FAST_CLOCK)
@@ -115,10 +117,10 @@ def test_each_allocation_for_a_new_cpu_fails():
             place = {"socket-id": 0, "core-id": core, "thread-id": 0}
             machine.qmp("device_add", {"driver": "max-x86_64-cpu", **place})
             machine.run(f"platform add-cpu {core}")
-        # Starving takes a domain, and Xen keeps some memory from the first one on.
-        tiny.start(machine, "spin", type="pvh").destroy()
-        bed.wait_for_domains(1)
         usual = cost(lambda: machine.run("xen-hptool cpu-online 1"))
+        # Starving takes a domain, whose own cost must not count.
+        ballast = [cost(lambda: starve(bed, "pv-domain")) for _ in range(2)]
+        print(f"{usual} pages for a CPU, {ballast} for the ballast")
         starved = cost(lambda: starve(bed, "cpu"))
         # xmalloc() may need one more page for one CPU than for another.
         assert usual > 20
