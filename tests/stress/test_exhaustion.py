@@ -101,28 +101,30 @@ def test_a_guest_that_takes_all_it_may_harms_nobody(bed, type):
 
 @pytest.mark.full
 def test_each_allocation_for_a_new_cpu_fails():
-    def cost(bring_up):
+    def cost(command):
         before = bed.usage()
-        bring_up()
+        output = machine.run(command).output
         bed.wait_for_domains(1)
         after = bed.usage()
-        print(before, after)
-        return before.free_pages - after.free_pages
+        print(output, before, after)
+        pages = before.free_pages - after.free_pages
+        return pages, after.xmalloc_bytes - before.xmalloc_bytes, output
 
     # A CPU that was online before still has its idle vCPU.
-    empty_slots = ("-smp", "1,cores=3,maxcpus=3", *testbed.FAST_CLOCK)
+    empty_slots = ("-smp", "1,cores=4,maxcpus=4", *testbed.FAST_CLOCK)
     with Machine(testbed.config(cpus=1, qemu_args=empty_slots)) as machine:
         bed = testbed.Testbed(machine)
-        for core in (1, 2):
+        for core in (1, 2, 3):
             place = {"socket-id": 0, "core-id": core, "thread-id": 0}
             machine.qmp("device_add", {"driver": "max-x86_64-cpu", **place})
             machine.run(f"platform add-cpu {core}")
-        usual = cost(lambda: machine.run("xen-hptool cpu-online 1"))
-        # Starving takes a domain, whose own cost must not count.
-        ballast = [cost(lambda: starve(bed, "pv-domain")) for _ in range(2)]
-        print(f"{usual} pages for a CPU, {ballast} for the ballast")
-        starved = cost(lambda: starve(bed, "cpu"))
+        cost("xen-hptool cpu-online 1")  # The first has costs of its own.
+        usual_pages, usual_bytes, _ = cost("xen-hptool cpu-online 2")
+        _, starved_bytes, output = cost("taskset -c 0 starve cpu")
+
+        # Counted while the ballast lives, as what the CPU keeps may pin the ballast's pool pages.
         # xmalloc() may need one more page for one CPU than for another.
-        assert usual > 20
-        assert starved <= usual + 1
+        assert 20 < sum(map(int, re.findall(r"kept (\d+)", output))) <= usual_pages + 1
+        assert int(output.split()[-1]) > 20
+        assert starved_bytes == usual_bytes
         bed.own_check()
