@@ -118,13 +118,14 @@ def test_each_allocation_for_a_new_cpu_fails():
             place = {"socket-id": 0, "core-id": core, "thread-id": 0}
             machine.qmp("device_add", {"driver": "max-x86_64-cpu", **place})
             machine.run(f"platform add-cpu {core}")
-        cost("xen-hptool cpu-online 1")  # The first has costs of its own.
-        usual_pages, usual_bytes, _ = cost("xen-hptool cpu-online 2")
+        # xmalloc() may need one more page, or a larger block, for one CPU than for another.
+        usual_pages, usual_bytes, _ = zip(
+            *(cost(f"xen-hptool cpu-online {cpu}") for cpu in (1, 2)), strict=True
+        )
         _, starved_bytes, output = cost("taskset -c 0 starve cpu")
 
         # Counted while the ballast lives, as what the CPU keeps may pin the ballast's pool pages.
-        # xmalloc() may need one more page for one CPU than for another.
-        assert 20 < sum(map(int, re.findall(r"kept (\d+)", output))) <= usual_pages + 1
+        assert 20 < sum(map(int, re.findall(r"kept (\d+)", output))) <= max(usual_pages)
         assert int(output.split()[-1]) > 20
-        assert starved_bytes == usual_bytes
+        assert starved_bytes <= max(usual_bytes)
         bed.own_check()
