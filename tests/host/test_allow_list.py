@@ -32,7 +32,8 @@ def test_every_call_that_the_compiler_emitted_is_found(xen):
     binary = paths.hypervisor_dir("debug") / "xen-syms"
     code = subprocess.check_output(["objdump", "-d", "--no-show-raw-insn", binary], text=True)
     branches = re.findall(r"^(\w+):\s+(?:call|jmp) +\w+ <(\w+)>$", code, re.MULTILINE)
-    addresses = [address for address, target in branches if target in ALLOCATORS]
+    allocators = ALLOCATORS | ALLOCATORS_OF[paths.BASE]
+    addresses = [address for address, target in branches if target in allocators]
     # With -f, the innermost function, however far it was inlined.
     names = subprocess.check_output(["addr2line", "-f", "-e", binary, *addresses], text=True)
     callers = {name.partition(".")[0] for name in names.splitlines()[::2]}
@@ -40,7 +41,7 @@ def test_every_call_that_the_compiler_emitted_is_found(xen):
     assert len(callers) > 150
     found = {site.function for site in find_sites(list(read_tree(xen)))}
     # The compat layer compiles these two again, under other names.
-    assert callers - found - ALLOCATORS <= {"compat_platform_op", "efi_compat_runtime_call"}
+    assert callers - found - allocators <= {"compat_platform_op", "efi_compat_runtime_call"}
 
 
 @pytest.mark.parametrize(
