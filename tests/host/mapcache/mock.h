@@ -12,7 +12,6 @@ void step(void);
 #define ACCESS_ONCE(x) (*(step(), (volatile typeof(x) *)&(x)))
 #define barrier()      step()
 
-#define noinline              __attribute__((noinline))
 #define ASM_FLAG_OUT(yes, no) yes
 #define BITS_TO_LONGS(bits)   (((bits) + BITS_PER_LONG - 1) / BITS_PER_LONG)
 #define find_first_set_bit    __builtin_ctzl
