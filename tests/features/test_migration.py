@@ -61,6 +61,9 @@ def save_and_restore(guest, there):
 @pytest.mark.parametrize("kind", ["hvm", "pvh", "pv"])
 @pytest.mark.parametrize("move", [migrate, save_and_restore])
 def test_from_stock_to_ours_and_back(hosts, move, kind):
+    if (move, kind) == (migrate, "pv") and paths.BASE != "4.14":
+        pytest.skip("Debian's Xen lacks shadow paging, without which no PV guest migrates live")
+
     stock, ours = hosts
     guest = tiny.start(
         stock, "migrant", name=f"{move.__name__}-{kind}", vcpus=3, memory_mib=8, type=kind
