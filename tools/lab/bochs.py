@@ -54,7 +54,8 @@ class BochsMachine(Machine):
                 raise LabError("Bochs can show the RAM of a machine with one CPU only")
             # To catch machine checks, Xen would start the spare CPU even so.
             config = replace(config, xen_options=[*config.xen_options, "nosmp", "mce=no"])
-        super().__init__(config)
+        # Bochs has fast strings off. Linux then drops ERMS, without which FSRM breaks memmove().
+        super().__init__(replace(config, dom0_options=[*config.dom0_options, "clearcpuid=fsrm"]))
 
     @contextmanager
     def stopped(self) -> Iterator[None]:
