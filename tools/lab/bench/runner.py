@@ -173,7 +173,11 @@ def _run_linux(machine: Machine, suite: Suite, cases: Sequence[str]) -> None:
 
 
 def _run_dom0(machine: Machine, suite: Suite, cases: Sequence[str]) -> None:
-    settings = f'name="brief"; type="{suite.type}"; kernel="{_TINY}"; memory={_TINY_MIB}; cpus="0"'
+    # Without vcpus=, 4.20's xl leaves so small a PVH guest no room for its special pages.
+    settings = (
+        f'name="brief"; type="{suite.type}"; kernel="{_TINY}"; '
+        f'memory={_TINY_MIB}; vcpus=1; cpus="0"'
+    )
     # The pause lets Xen finish: it frees and scrubs a dead domain's memory later.
     once = f"xl create -q -p /dev/null {shlex.quote(settings)} && xl destroy brief && sleep 0.1"
     command = shlex.quote(" && ".join([once] * _DOMAINS_PER_MEASUREMENT))
