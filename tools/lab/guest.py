@@ -206,6 +206,11 @@ class Guest:
         if config.type == "hvm":
             settings |= {"vga": "none", "vnc": 0, "nographic": 1}
 
+        # QEMU's other threads race with CPU 0's VM exits, of which Linux makes enough to lose.
+        parallel = self.machine.config.cpus > 1 and not self.machine.config.lockstep
+        if parallel and config.type != "pv" and not config.kernel:
+            settings["cpus"] = "all,^0"
+
         if config.boots_from_cd:
             settings["device_model_args_hvm"] = _AHCI_CD
         elif not config.kernel:
