@@ -2,7 +2,7 @@
 
 import pytest
 
-from lab import policy, tiny
+from lab import paths, policy, tiny
 from lab.bochs import SKYLAKE, TIGER_LAKE, BochsMachine
 from lab.machine import MachineConfig
 
@@ -34,7 +34,9 @@ def check_modes(machine, expected):
 def run_guests(machine):
     tiny.run(machine, "selftest", type="pv", vcpus=2)
     tiny.run(machine, "selftest", type="pvh", vcpus=2)
-    tiny.run(machine, "selftest", type="pvh", vcpus=2, extra={"hap": 0})
+    # As Debian's, the release build of 4.20 has no shadow paging.
+    if paths.BASE == "4.14" or machine.config.xen == "debug":
+        tiny.run(machine, "selftest", type="pvh", vcpus=2, extra={"hap": 0})
 
 
 @pytest.mark.parametrize("xen", ["release", "debug"])

@@ -68,7 +68,7 @@ def test_defaults_and_refusals():
     assert decisions["xpti=dom0"].mode == "off"
     # Xen's own report shows what took effect.
     assert re.search(r"Support for HVM VMs:.* RSB", log)
-    assert re.search(r"Xen settings: BTI-Thunk RETPOLINE", log)
+    assert re.search(r"Xen settings: BTI-Thunk:? RETPOLINE", log)
     assert not re.search(r"Xen settings:.*BRANCH_HARDEN", log)
     assert "Dom0 disabled, DomU enabled" in log
 
