@@ -12,9 +12,12 @@ NEVER = ["branch-harden", "ibpb-entry=pv", "ibpb-entry=hvm"]
 
 
 def bochs(xen, model, cpus=1):
+    # This model lists XSAVE state that has no size, which 4.20 asserts against.
+    no_xsave = (xen, model) == ("debug", TIGER_LAKE) and paths.BASE != "4.14"
     return BochsMachine(
         MachineConfig(
             xen=xen,
+            xen_options=["xsave=0"] if no_xsave else [],
             cpu_model=model,
             cpus=cpus,
             memory_mib=1024,
@@ -58,7 +61,7 @@ def test_tiger_lake(xen, cpus):
             {
                 "ibrs": "on",
                 "bti-thunk": "off",
-                "rsb=pv": "from user mode",
+                "rsb=pv": "from user mode" if paths.BASE == "4.14" else "off",  # It has SMEP.
                 "ibpb": "on",
                 "md-clear=pv": "on",
                 "md-clear=hvm": "on demand",
