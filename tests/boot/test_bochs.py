@@ -12,12 +12,15 @@ NEVER = ["branch-harden", "ibpb-entry=pv", "ibpb-entry=hvm"]
 
 
 def bochs(xen, model, cpus=1):
-    # This model lists XSAVE state that has no size, which 4.20 asserts against.
-    no_xsave = (xen, model) == ("debug", TIGER_LAKE) and paths.BASE != "4.14"
+    options = []
+    if paths.BASE != "4.14" and cpus > 1:
+        options.append("x2apic-mode=physical")  # Xen finds no logical ID for the second CPU.
+    if paths.BASE != "4.14" and (xen, model) == ("debug", TIGER_LAKE):
+        options.append("xsave=0")  # It lists state that has no size, which Xen asserts against.
     return BochsMachine(
         MachineConfig(
             xen=xen,
-            xen_options=["xsave=0"] if no_xsave else [],
+            xen_options=options,
             cpu_model=model,
             cpus=cpus,
             memory_mib=1024,

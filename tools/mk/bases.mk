@@ -17,7 +17,7 @@ allow-list-4.20:
 # The host tests are of shared code, and those of the advisories and the toolstack are for 4.14.
 TEST_DEPS_4.20 := images xen-release guests dom0-programs lint-registers
 FULL_DEPS_4.20 := $(addprefix xen-,debug nosf stock optional no-hvm no-pv no-shadow) \
-                  status-tool deb iso series
+                  status-tool bench-programs xen-unmitigated deb series
 TESTS_4.20     := tests/audit/test_audit.py::TestSecretFree
 FULL_TESTS_4.20 := $(addprefix tests/,audit features series stress) \
                    $(patsubst %,tests/boot/test_%.py,bochs drop_in firmware hvm_walk linux_guests \
